@@ -1,0 +1,1 @@
+"""Gradient boosting for people who are scored by cosine similarity."""

@@ -1,0 +1,20 @@
+"""The one error that means "your input needs a change", and the wording its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Data or settings that cosboost cannot use. The message names the cause and the fix, on one line."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, cut short when there are many."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A closing sentence that offers the nearest known name, or nothing when none is near."""
+    nearest = get_close_matches(str(name), [str(other) for other in known], n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

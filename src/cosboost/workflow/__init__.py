@@ -1,0 +1,1 @@
+"""The experiment around the library: settings, tables, splits, stages, reports and tracking."""
