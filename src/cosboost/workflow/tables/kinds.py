@@ -1,0 +1,58 @@
+"""What kind of value a column holds, when nobody has said."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cosboost.workflow.tables.cells import Kind, as_tokens, is_text
+from cosboost.workflow.tables.numbers import BOOLEAN, MEASUREMENT, NUMBER_LIKE, plain_numbers
+from cosboost.workflow.tables.options import DATE_ORDERS, ReadOptions
+from cosboost.workflow.tables.times import DATE_LIKE, match_pattern, parse_times
+
+_VOTERS = 200
+
+
+def infer_kind(cells: pa.Array, options: ReadOptions) -> Kind:
+    """The kind of most cells. The rest must then fit it, so a few odd ones cannot turn numbers into text."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return "time"
+    if not is_text(cells):
+        return "text" if pa.types.is_dictionary(cells.type) or pa.types.is_temporal(cells.type) else "number"
+    pattern = options.date_format if options.date_format not in DATE_ORDERS else None
+    if not pattern and cells.null_count < len(cells) / 2 and plain_numbers(_spread(cells)) is not None:
+        return "number"
+    tokens = as_tokens(cells, options.missing).drop_null()
+    if not len(tokens):
+        return "number"
+    if pattern and not np.isnat(match_pattern(_spread(tokens), pattern)).any():
+        return "time"
+    # Distinct tokens vote too: a column of mostly "n.d." and some measurements is still numeric.
+    for voters in (_spread(tokens), _spread(tokens.unique())):
+        voters = voters.filter(pc.match_substring_regex(voters, r"[\pL\pN]"))
+        numbers = _matching(voters, rf"{MEASUREMENT}|{BOOLEAN}|^[-+]?inf$") | (
+            _matching(voters, NUMBER_LIKE) & ~_matching(voters, r"\.\d\d?\.")  # 1.2.3 is a date, a clock or a version.
+        )
+        if 2 * numbers.sum() > len(voters):
+            return "number"
+        times = _matching(voters, DATE_LIKE)
+        if 2 * times.sum() <= len(voters):
+            undotted = ~_matching(voters, r"^\d+\.\d+(\.\d\d?)?$")
+            for reading in [pattern] if pattern else DATE_ORDERS:
+                times |= undotted & ~np.isnat(parse_times(voters, reading))
+        if 2 * times.sum() > len(voters) or _dotted_dates(voters):
+            return "time"
+    return "text"
+
+
+def _dotted_dates(voters: pa.Array) -> bool:
+    """31.12.24 is a date only in a column where nothing shows it to be a clock or a version."""
+    dotted = _matching(voters, r"^\d\d\.\d\d\.\d\d$")
+    return 2 * dotted.sum() > len(voters) and not np.isnat(parse_times(voters.filter(dotted), "day-first")).any()
+
+
+def _spread(cells: pa.Array) -> pa.Array:
+    return cells.take(np.linspace(0, len(cells) - 1, min(len(cells), _VOTERS)).astype(int))
+
+
+def _matching(cells: pa.Array, regex: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, regex).to_numpy(zero_copy_only=False)
