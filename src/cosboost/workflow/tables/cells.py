@@ -102,6 +102,8 @@ class Column:
         if self.kind == "number" and is_text(cells) and (plain := self._plain(cells)) is not None:
             return plain
         tokens = as_tokens(cells, self.options.missing)
+        if self.kind == "number" and (plain := self._plain(tokens)) is not None:
+            return plain
         first, *others = self._narrow(tokens, self.rows_read).values()
         differs = [(first != other) & pd.notna(first) for other in others]
         if not np.any(differs):

@@ -26,6 +26,8 @@ def infer_kind(cells: pa.Array, options: ReadOptions) -> Kind:
         return "number"
     if pattern and not np.isnat(match_pattern(_spread(tokens), pattern)).any():
         return "time"
+    if plain_numbers(_spread(tokens)) is not None:
+        return "number"
     # Distinct tokens vote too: a column of mostly "n.d." and some measurements is still numeric.
     for voters in (_spread(tokens), _spread(tokens.unique())):
         voters = voters.filter(pc.match_substring_regex(voters, r"[\pL\pN]"))

@@ -17,7 +17,7 @@ from cosboost.workflow.tables.cells import Column, Kind, as_text, is_text
 from cosboost.workflow.tables.excel import open_excel
 from cosboost.workflow.tables.kinds import infer_kind
 from cosboost.workflow.tables.names import find_column, find_columns
-from cosboost.workflow.tables.numbers import BOOLEAN, decimal_in_use
+from cosboost.workflow.tables.numbers import BOOLEAN
 from cosboost.workflow.tables.options import ReadOptions
 from cosboost.workflow.tables.source import Source, is_blank
 from cosboost.workflow.tables.text import COMPRESSIONS, open_text
@@ -48,7 +48,7 @@ def read_table(path: str | Path, options: ReadOptions = _DEFAULTS, *, text: Coll
         if name in ids:
             return _identifiers(cells)
         kind = "text" if name in categorical else infer_kind(cells, options)
-        values = Column(name, kind, options, tie_break=partial(_usual_decimal, source)).read(cells)
+        values = Column(name, kind, options, tie_break=source.usual_decimal).read(cells)
         return _narrowest(values, cells) if kind == "number" else values
 
     names = [n for i, n in enumerate(source.names) if not (source.is_spare(i) and pc.all(is_blank(table[n])).as_py())]
@@ -67,9 +67,8 @@ def read_batches(
     def whole(name: str) -> Iterator[pa.Array]:
         return (_cells(table, name) for table in source.scan([name], rows))
 
-    tie_break = partial(_usual_decimal, source)
     columns = {
-        name: Column(found[name], kind, options, tie_break=tie_break, whole=partial(whole, found[name]))
+        name: Column(found[name], kind, options, tie_break=source.usual_decimal, whole=partial(whole, found[name]))
         for name, kind in kinds.items()
     }
     return (
@@ -121,12 +120,6 @@ def _cells(table: pa.Table, name: str) -> pa.Array:
     if is_text(cells) and (cells.type == pa.string_view() or cells.num_chunks > 1):
         cells = cells.cast(pa.large_string())  # Joined, the chunks may hold more than 2 GB.
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-
-
-def _usual_decimal(source: Source, token: str) -> str | None:
-    """How to take 1,234 or 1.234 when its column cannot tell: as the other columns show, or as programs write it."""
-    shown = decimal_in_use({cell for row in source.head.values() for cell in row})
-    return shown or ("point" if "," not in token and source.separator != ";" else None)
 
 
 def _identifiers(cells: pa.Array) -> pd.Series:

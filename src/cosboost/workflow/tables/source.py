@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cosboost.workflow.tables.header import Rows, placeholder
+from cosboost.workflow.tables.numbers import decimal_in_use
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,14 @@ class Source:
         return self.names[position] == placeholder(position) and not any(
             any(row[position : position + 1]) for row in self.head.values()
         )
+
+    def usual_decimal(self, token: str) -> str | None:
+        """How to take 1,234 or 1.234 when its column cannot tell: as other columns show, or as programs write it."""
+        return self._decimal_shown or ("point" if "," not in token and self.separator != ";" else None)
+
+    @cached_property
+    def _decimal_shown(self) -> str | None:
+        return decimal_in_use({cell for row in self.head.values() for cell in row})
 
 
 def without_blank_rows(table: pa.Table) -> pa.Table:
