@@ -1,1 +1,56 @@
 """Gradient boosting for people who are scored by cosine similarity."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cosboost.baselines import constant_baseline, pairwise_baseline
+    from cosboost.cosine import cosine_score
+    from cosboost.drop_in import CosineObjective
+    from cosboost.errors import DataWarning, InputError
+    from cosboost.estimator import CosineRegressor
+    from cosboost.objectives.differences import finite_difference
+    from cosboost.persistence import load_scaler
+    from cosboost.scalers import TargetScaler
+    from cosboost.scorer import cosine_scorer
+
+__version__ = "0.1.0"
+__all__ = [
+    "CosineObjective",
+    "CosineRegressor",
+    "DataWarning",
+    "InputError",
+    "TargetScaler",
+    "constant_baseline",
+    "cosine_score",
+    "cosine_scorer",
+    "finite_difference",
+    "load_scaler",
+    "pairwise_baseline",
+]
+
+# Each name is imported when it is first used, so that the command line starts at once.
+_HOMES = {
+    "CosineObjective": "drop_in",
+    "CosineRegressor": "estimator",
+    "DataWarning": "errors",
+    "InputError": "errors",
+    "TargetScaler": "scalers",
+    "constant_baseline": "baselines",
+    "cosine_score": "cosine",
+    "cosine_scorer": "scorer",
+    "finite_difference": "objectives.differences",
+    "load_scaler": "persistence",
+    "pairwise_baseline": "baselines",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cosboost' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"cosboost.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,11 +1,15 @@
-"""The one error that means "your input needs a change", and the wording its messages share."""
+"""The one error that means "your input needs a change", the one warning, and the wording that their messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Data or settings that cosboost cannot use. The message names the cause and the fix, on one line."""
+
+
+class DataWarning(UserWarning):
+    """The result is right, but the data kept it from being what was asked for."""
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
@@ -18,3 +22,8 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     """A closing sentence that offers the nearest known name, or nothing when none is near."""
     nearest = get_close_matches(str(name), [str(other) for other in known], n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def check_choice(setting: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{setting} is {value!r}, but must be one of {listing(choices)}.{suggestion(value, choices)}")

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
@@ -12,11 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cosboost.errors import InputError
+from cosboost.features import Kind
 from cosboost.workflow.tables.numbers import parse_numbers, plain_numbers
 from cosboost.workflow.tables.options import DATE_ORDERS, ReadOptions
 from cosboost.workflow.tables.times import TIME, parse_times
-
-Kind = Literal["number", "time", "text"]
 
 # These are missing among numbers and times only. Among text, NA may be Namibia.
 _ABSENT = ("na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", r"\n")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from cosboost.errors import InputError, listing, suggestion
 
 
-def find_column(name: str, columns: Iterable[str], *, setting: str) -> str:
+def find_column(name: str, columns: Iterable[str], *, setting: str, noun: str = "column") -> str:
     """The column of exactly this name, else the only one that differs by case, padding or Unicode form."""
     columns = list(columns)
     if name in columns:
@@ -18,7 +18,8 @@ def find_column(name: str, columns: Iterable[str], *, setting: str) -> str:
     if matches:
         raise InputError(f"{setting} names {name!r}, which could be any of {listing(matches)}. Spell one exactly.")
     raise InputError(
-        f"{setting} names {name!r}, which is not a column. Columns: {listing(columns)}.{suggestion(name, columns)}"
+        f"{setting} names {name!r}, which is not a {noun}. "
+        f"{noun.capitalize()}s: {listing(columns)}.{suggestion(name, columns)}"
     )
 
 

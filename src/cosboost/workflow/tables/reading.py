@@ -58,9 +58,17 @@ def read_table(path: str | Path, options: ReadOptions = _DEFAULTS, *, text: Coll
 
 
 def read_batches(
-    path: str | Path, options: ReadOptions = _DEFAULTS, *, kinds: Mapping[str, Kind], rows: int = 100_000
+    path: str | Path,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    kinds: Mapping[str, Kind],
+    rows: int = 100_000,
+    id_column: str | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """The columns in `kinds`, as float64, times or text, at most `rows` rows at a time and in file order."""
+    """The columns in `kinds`, as float64, times or text, at most `rows` rows at a time and in file order.
+
+    The `id_column`, left uninterpreted, becomes the index.
+    """
     source = _open(Path(path), options)
     found = {name: find_column(name, source.names, setting="The model") for name in kinds}
 
@@ -71,10 +79,12 @@ def read_batches(
         name: Column(found[name], kind, options, tie_break=source.usual_decimal, whole=partial(whole, found[name]))
         for name, kind in kinds.items()
     }
-    return (
-        pd.DataFrame({name: column.read(_cells(table, column.name)) for name, column in columns.items()})
-        for table in _scan(path, source, list(dict.fromkeys(found.values())), rows)
-    )
+
+    def read(table: pa.Table) -> pd.DataFrame:
+        frame = pd.DataFrame({name: column.read(_cells(table, column.name)) for name, column in columns.items()})
+        return frame.set_axis(pd.Index(_identifiers(_cells(table, id_column)), name=id_column)) if id_column else frame
+
+    return map(read, _scan(path, source, list(dict.fromkeys([*found.values(), *filter(None, [id_column])])), rows))
 
 
 def _open(path: Path, options: ReadOptions) -> Source:

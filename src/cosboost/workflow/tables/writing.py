@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from cosboost.errors import InputError
+from cosboost.folders import written_aside
 from cosboost.workflow.tables.cells import is_text
 
 _FORMULA = r"^[-=+@\t\r]"
@@ -24,20 +24,14 @@ def write_batches(path: str | Path, frames: Iterable[pd.DataFrame]) -> int:
     if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
         raise InputError(f"{path} cannot be written. Name a file that ends in .csv or .parquet.")
     as_csv = path.suffix.lower() == ".csv"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        aside = TemporaryDirectory(dir=path.parent, prefix=".writing-")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written ({error.strerror}). Choose another folder.") from error
-    with aside as folder:
-        draft, rows = Path(folder, "table"), 0
+    with written_aside(path) as draft:
+        rows = 0
         tables = (_defused(_table(frame)) if as_csv else _table(frame) for frame in frames)
         first = next(tables, pa.table({}))
         with (pyarrow.csv.CSVWriter if as_csv else pq.ParquetWriter)(str(draft), first.schema) as writer:
             for table in chain([first], tables):
                 writer.write_table(table.cast(first.schema))
                 rows += len(table)
-        draft.replace(path)
     return rows
 
 

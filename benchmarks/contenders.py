@@ -1,0 +1,162 @@
+"""cosboost and its peers behind one signature: fit(train, valid, settings) returns a function that predicts."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import xgboost
+from sklearn.ensemble import ExtraTreesRegressor
+
+from benchmarks.tables import Part
+from cosboost import CosineRegressor
+from cosboost.recipes import recipes
+
+THREADS = 2
+MOST_ROUNDS = 5000
+Predict = Callable[[pd.DataFrame], np.ndarray]
+
+
+@dataclass
+class Settings:
+    """A boosted peer's usual settings, and the time that it may take."""
+
+    seconds: float
+    rate: float = 0.1
+    bins: int = 255
+    patience: int = 50
+    tolerance: float = 0.0  # the share of the squared error that `patience` rounds must remove
+    began: float = field(default_factory=time.perf_counter)
+
+    @classmethod
+    def of_cosboost(cls, seconds: float, train: Part, valid: Part) -> "Settings":
+        own = recipes("default", "auto", len(train[1]), len(valid[1]), train[0].shape[1], train[1].shape[1])[0]
+        return cls(seconds, own.learning_rate, own.max_bin, own.early_stopping_rounds, own.tolerance)
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.perf_counter() - self.began > self.seconds
+
+    def stop(self, rmse: list[float]) -> bool:
+        if len(rmse) <= self.patience:
+            return self.out_of_time
+        stalled = min(rmse[-self.patience :]) ** 2 >= (1 - self.tolerance) * min(rmse[: -self.patience]) ** 2
+        return stalled or self.out_of_time
+
+
+def cosboost_default(train: Part, valid: Part, _: Settings) -> Predict:
+    return CosineRegressor(n_jobs=THREADS).fit(*train, eval_set=valid).predict
+
+
+def cosboost_best(train: Part, valid: Part, _: Settings) -> Predict:
+    return CosineRegressor(preset="best", n_jobs=THREADS).fit(*train, eval_set=valid).predict
+
+
+def lightgbm_per_output(train: Part, valid: Part, settings: Settings) -> Predict:
+    """The features are binned once for all targets. Targets that the time does not reach get one tree."""
+    parameters = {"learning_rate": settings.rate, "max_bin": settings.bins, "metric": "rmse"}
+    parameters |= {"num_threads": THREADS, "verbosity": -1}
+    data = lightgbm.Dataset(train[0], train[1][:, 0], params=parameters).construct()
+    watched = data.create_valid(valid[0], valid[1][:, 0], params=parameters).construct()
+    models = []
+    for target, valid_target in zip(train[1].T, valid[1].T, strict=True):
+        booster = lightgbm.Booster(parameters, data.set_label(target.copy()))
+        booster.add_valid(watched.set_label(valid_target.copy()), "valid")
+        rmse: list[float] = []
+        while not rmse or not (settings.stop(rmse) or len(rmse) == MOST_ROUNDS):
+            booster.update()
+            rmse.append(booster.eval_valid()[0][2])
+        models.append((booster, int(np.argmin(rmse)) + 1))
+    return lambda X: np.column_stack([model.predict(X, num_iteration=rounds) for model, rounds in models])
+
+
+class _XGBoostStop(xgboost.callback.TrainingCallback):
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def after_iteration(self, model, epoch, evals_log) -> bool:
+        self.rmse = evals_log["valid"]["rmse"]
+        return self.settings.stop(self.rmse)
+
+
+class _ReducedGradient(xgboost.objective.TreeObjective):
+    """Squared error, with the splits found on one random projection of the gradient."""
+
+    def __init__(self, y: np.ndarray) -> None:
+        self.y, self.ones, self.rng = y.astype(np.float32), np.ones(y.shape, np.float32), np.random.default_rng(0)
+
+    def __call__(self, iteration, y_pred, dtrain):
+        return y_pred - self.y, self.ones
+
+    def split_grad(self, iteration, grad, hess):
+        direction = self.rng.standard_normal(grad.shape[1], np.float32)
+        return np.einsum("ij,j->i", grad, direction / np.linalg.norm(direction))[:, None], hess[:, :1].copy()
+
+
+def xgboost_vector_leaf(train: Part, valid: Part, settings: Settings, objective=None) -> Predict:
+    options = {"enable_categorical": True, "max_bin": settings.bins + 1, "nthread": THREADS}
+    data = xgboost.QuantileDMatrix(*train, **options)
+    watched = [(xgboost.QuantileDMatrix(*valid, ref=data, **options), "valid")]
+    parameters = {"multi_strategy": "multi_output_tree", "eta": settings.rate, "max_bin": settings.bins + 1}
+    stop = _XGBoostStop(settings)
+    model = xgboost.train(
+        parameters | {"nthread": THREADS},
+        data,
+        MOST_ROUNDS,
+        evals=watched,
+        obj=objective,
+        callbacks=[stop],
+        verbose_eval=False,
+    )
+    return lambda X: model.inplace_predict(X, iteration_range=(0, int(np.argmin(stop.rmse)) + 1))
+
+
+def xgboost_reduced(train: Part, valid: Part, settings: Settings) -> Predict:
+    return xgboost_vector_leaf(train, valid, settings, _ReducedGradient(train[1]))
+
+
+class _CatBoostStop:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def after_iteration(self, info) -> bool:
+        return not self.settings.stop(info.metrics["validation"]["MultiRMSE"])
+
+
+def catboost_multi_rmse(train: Part, valid: Part, settings: Settings) -> Predict:
+    categorical = list(train[0].select_dtypes("category"))
+    model = catboost.CatBoostRegressor(
+        loss_function="MultiRMSE",
+        iterations=MOST_ROUNDS,
+        learning_rate=settings.rate,
+        border_count=settings.bins - 1,
+        cat_features=categorical,
+        thread_count=THREADS,
+        allow_writing_files=False,
+        verbose=False,
+    )
+    model.fit(_coded(train[0]), train[1], eval_set=(_coded(valid[0]), valid[1]), callbacks=[_CatBoostStop(settings)])
+    return lambda X: model.predict(_coded(X), thread_count=THREADS)
+
+
+def extra_trees(train: Part, _: Part, __: Settings) -> Predict:
+    model = ExtraTreesRegressor(100, min_samples_leaf=2, n_jobs=THREADS, random_state=0)
+    model.fit(_coded(train[0]), train[1])
+    return lambda X: model.predict(_coded(X))
+
+
+def _coded(X: pd.DataFrame) -> pd.DataFrame:
+    return X.assign(**{name: X[name].cat.codes for name in X.select_dtypes("category")})
+
+
+BOOSTED_PEERS = {
+    "LightGBM per output": lightgbm_per_output,
+    "XGBoost vector leaf": xgboost_vector_leaf,
+    "XGBoost reduced": xgboost_reduced,
+    "CatBoost MultiRMSE": catboost_multi_rmse,
+}
+PEERS = BOOSTED_PEERS | {"ExtraTrees": extra_trees}
+OURS = {"cosboost": cosboost_default, "cosboost best": cosboost_best}

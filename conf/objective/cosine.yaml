@@ -1,0 +1,2 @@
+name: cosine
+scheme: central  # or forward or backward, for the objectives that use finite differences

@@ -1,0 +1,5 @@
+defaults:
+  - cosine
+  - _self_
+
+name: cosine_fd

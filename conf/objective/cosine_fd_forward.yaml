@@ -1,0 +1,5 @@
+defaults:
+  - cosine_fd
+  - _self_
+
+scheme: forward

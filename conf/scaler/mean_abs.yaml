@@ -1,0 +1,2 @@
+method: mean_abs
+calibrate: false

@@ -1,0 +1,5 @@
+defaults:
+  - mean_abs
+  - _self_
+
+method: standard

@@ -1,0 +1,3 @@
+from cosboost.cli.main import main
+
+main()

@@ -1,0 +1,98 @@
+"""Array names, and the checks that turn users' input into arrays that the rest may trust."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array
+
+from cosboost.errors import InputError, listing, suggestion
+
+Vector = NDArray[Any]  # one dimension
+Matrix = NDArray[Any]  # (n_samples, n_outputs), unless a docstring says otherwise
+Index = NDArray[np.intp]
+Weights = ArrayLike | dict[str, float] | None
+
+
+def column_names(table: object) -> list[str] | None:
+    """The names that a DataFrame or a named Series carries."""
+    if hasattr(table, "columns"):
+        return [str(name) for name in table.columns]
+    name = getattr(table, "name", None)
+    return None if name is None else [str(name)]
+
+
+def positions(wanted: list[str], found: list[str], what: str) -> list[int]:
+    """Where each wanted column stands among those found."""
+    place = {name: i for i, name in enumerate(found)}
+    if missing := [name for name in wanted if name not in place]:
+        spare = place.keys() - set(wanted)
+        raise InputError(f"{what} lacks the column {listing(map(repr, missing))}.{suggestion(missing[0], spare)}")
+    if len(place) < len(found) and (twice := [name for name in wanted if found.count(name) > 1]):
+        raise InputError(f"{what} has more than one column named {twice[0]!r}. Rename or drop one.")
+    return [place[name] for name in wanted]
+
+
+def aligned(table: Any, names: list[str] | None, what: str) -> Any:
+    """A DataFrame's columns in the order of `names`, extras dropped; anything unnamed goes by position."""
+    if names is None or not hasattr(table, "iloc") or table.ndim == 1 or (found := column_names(table)) == names:
+        return table
+    return table.iloc[:, positions(names, found or [], what)]
+
+
+def as_targets(y: ArrayLike, what: str = "y", *, check_finite: bool = True) -> Matrix:
+    """Targets or predictions as float64 rows; a single column may come flat."""
+    if y is None:
+        raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
+    try:
+        values = check_array(y, dtype=np.float64, order="C", ensure_2d=False, ensure_all_finite=False, input_name=what)
+    except ValueError as error:
+        raise InputError(f"{what} must be a table of numbers: {str(error).splitlines()[0]}") from None
+    values = values.reshape(len(values), -1)
+    if check_finite and not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        name = (column_names(y) or range(values.shape[1]))[column]
+        found = "NaN" if np.isnan(values[row, column]) else "inf"
+        raise InputError(f"{what} has {found} in row {row}, column {name!r}. Drop that row or fill it in.")
+    return values
+
+
+def as_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Vector | None:
+    """Row weights with a largest value of 1, so that their units never matter."""
+    if sample_weight is None:
+        return None
+    weight = np.asarray(sample_weight, dtype=np.float64)
+    if weight.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weight.shape}, but {n_rows} rows need one weight each.")
+    return _checked(weight, "sample_weight") / weight.max()
+
+
+def as_column_weights(weights: Weights, names: list[str] | None, n_columns: int) -> Vector | None:
+    """Weights by position or by name, as shares that sum to 1."""
+    if weights is None:
+        return None
+    if isinstance(weights, dict):
+        if names is None:
+            raise InputError("weights by name need named targets. Pass a DataFrame, or give the weights as a list.")
+        named = {str(name): weight for name, weight in weights.items()}
+        if unknown := [name for name in named if name not in names]:
+            raise InputError(
+                f"weights names {unknown[0]!r}, which is not a target. "
+                f"Targets: {listing(names)}.{suggestion(unknown[0], names)}"
+            )
+        if missing := [name for name in names if name not in named]:
+            raise InputError(f"weights lacks {listing(missing)}. Give every target a weight; 0 leaves one out.")
+        weights = [named[name] for name in names]
+    share = np.asarray(weights, dtype=np.float64)
+    if share.shape != (n_columns,):
+        raise InputError(f"weights has {share.size} values, but {n_columns} targets need one each.")
+    share = _checked(share, "weights") / share.max()
+    return share / share.sum()
+
+
+def _checked(weight: Vector, what: str) -> Vector:
+    if (bad := np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))).size:
+        raise InputError(f"{what} must be finite and not negative, but position {bad[0]} holds {weight[bad[0]]}.")
+    if not weight.any():
+        raise InputError(f"{what} is all zero. At least one weight must be positive.")
+    return weight

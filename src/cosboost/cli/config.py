@@ -1,0 +1,97 @@
+"""Composing the config with Hydra, from overrides as people type them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from cosboost.errors import InputError, listing, suggestion
+from cosboost.workflow import project
+
+
+def config_folder() -> Path:
+    own = Path("conf").absolute()
+    return own if (own / "config.yaml").is_file() else project.SHIPPED / "conf"
+
+
+def composed(overrides: list[str], with_hydra: bool = False) -> DictConfig:
+    with explained(), initialize_config_dir(str(config_folder()), version_base=None):
+        return compose("config", overrides, return_hydra_config=with_hydra)
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    """The resolved settings, without Hydra's own."""
+    with explained():
+        sections = {str(name): config[name] for name in config if name != "hydra"}
+        for name in sections.keys() - set(project.SECTIONS):
+            raise InputError(
+                f"{name} is not a setting. Sections: {listing(project.SECTIONS)}.{suggestion(name, project.SECTIONS)}"
+            )
+        return {
+            name: OmegaConf.to_object(node) if OmegaConf.is_config(node) else node for name, node in sections.items()
+        }
+
+
+def parsed(overrides: list[str]) -> list[Override]:
+    with explained():
+        return OverridesParser.create().parse_overrides([_accepted(override) for override in overrides])
+
+
+def data_settings(overrides: list[str]) -> dict[str, Any]:
+    """`data.KEY=VALUE` overrides, for the commands that compose no config."""
+    settings = {}
+    for override in parsed(overrides):
+        section, _, key = override.key_or_group.partition(".")
+        if section != "data" or override.is_sweep_override():
+            raise InputError(
+                f"{override.input_line} is not understood. This command takes data.KEY=VALUE, with one value."
+            )
+        settings[key] = override.value()
+    return settings
+
+
+def quoted(text: object) -> str:
+    return "'" + str(text).replace("'", r"\'") + "'"
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        text = re.split(r"Config search path:|\nSee https?://|\n\s+full_key|To append to your config", str(error))[0]
+        if key := re.match(r"Could not override '([^']+)'", text):
+            raise InputError(f"{key[1]} is not a setting. `cosboost run --show` lists them.") from None
+        if "Ambiguous value" in text:
+            text = f"{text.splitlines()[0]}. For a sweep add -m; for a list write [a,b]."
+        raise InputError(f"The config cannot be composed: {text}") from None
+
+
+def _accepted(override: str) -> str:
+    """Hydra's grammar wants quotes around most names that are not plain English; add them."""
+    if project.without_credentials(override) != override:
+        raise InputError(
+            f"{override.partition('=')[0]} holds a URL with credentials, which would be logged. Use a local file."
+        )
+    key, equals, value = override.partition("=")
+    if not equals and not key.startswith("~"):
+        raise InputError(f"{override!r} is not KEY=VALUE. For a table of your own: data=table data.path=my.csv.")
+    if key == "weights" and value.startswith(("[", "{")):
+        key = "weights.values"
+    try:
+        OverridesParser.create().parse_overrides([f"{key}{equals}{value}"])
+    except HydraException:
+        if key.endswith(("path", "dir")):
+            value = quoted(value)
+        elif not re.search(r"['\"{]", value):
+            value = re.sub(r"[^\[\],]+", lambda word: quoted(word[0].strip()), value)
+    return f"{key}{equals}{value}"

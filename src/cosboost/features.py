@@ -1,0 +1,210 @@
+"""The schema of the features: how a table's columns become the numbers that a model reads, in any batch alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from cosboost.arrays import Index, Matrix, Vector, column_names, positions
+from cosboost.compiled import exact_kernel, in_threads
+from cosboost.errors import InputError
+from cosboost.limits import MOST_CATEGORIES, MOST_FEATURES, refuse_above
+
+Kind = Literal["number", "time", "text"]
+SAMPLE_ROWS = 8192  # enough to find a column's centre and spread
+TIME_PARTS = ("day_of_year", "day_of_week", "hour")  # beside the instant itself, which never comes again
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Encoded features are float32, (n_encoded, n_samples), with NaN for what is missing or was never seen.
+
+    Numbers are centred and scaled in float64 first, so float32 loses nothing that a tree could use. Text becomes its
+    rank by frequency. Encoded row i is column i; the calendar parts of times follow the last column.
+    """
+
+    names: list[str] | None
+    kinds: list[Kind]
+    categories: dict[int, list[str]]
+    centre: Vector
+    scale: Vector
+
+    @classmethod
+    def fit(cls, X: Any) -> Self:
+        table = as_table(X)
+        refuse_above(table.shape[1], MOST_FEATURES, "feature columns", "Reduce them first, for example with a PCA.")
+        names = column_names(table)
+        kinds: list[Kind] = ["number"] * table.shape[1]
+        if names is not None:
+            positions(names, names, "X")
+            kinds = ["number" if _is_plain(dtype) else _kind(table.iloc[:, i]) for i, dtype in enumerate(table.dtypes)]
+        categories = {i: _categories(table.iloc[:, i]) for i, kind in enumerate(kinds) if kind == "text"}
+        width = len(kinds) + len(TIME_PARTS) * kinds.count("time")
+        unscaled = cls(names, kinds, categories, np.zeros(width), np.ones(width))
+        step = -(-len(table) // SAMPLE_ROWS) | 1
+        centre, scale = _centre_and_scale(unscaled._numbers(table[::step] if names is None else table.iloc[::step]))
+        centre[list(categories)], scale[list(categories)] = 0, 1
+        return cls(names, kinds, categories, centre, scale)
+
+    @cached_property
+    def sources(self) -> Index:
+        """The column behind each encoded row."""
+        times = [i for i, kind in enumerate(self.kinds) if kind == "time"]
+        return np.append(np.arange(len(self.kinds)), np.repeat(times, len(TIME_PARTS))).astype(np.intp)
+
+    def is_sound(self) -> bool:
+        """Whether the parts agree. The kernels do not check."""
+        texts = [i for i, kind in enumerate(self.kinds) if kind == "text"]
+        return (
+            set(self.kinds) <= set(get_args(Kind))
+            and list(self.categories) == texts
+            and (self.names is None or len(self.names) == len(self.kinds))
+            and all((part.dtype, part.shape) == (np.float64, self.sources.shape) for part in (self.centre, self.scale))
+        )
+
+    def align(self, X: Any) -> Any:
+        """`X` with the training columns in the training order: by name where both have names."""
+        table = as_table(X, keep_objects=bool(self.categories) or "time" in self.kinds)
+        found = column_names(table)
+        if self.names is not None and found is not None:
+            return table if found == self.names else table.iloc[:, positions(self.names, found, "X")]
+        if table.shape[1] != len(self.kinds):
+            raise InputError(
+                f"X has {table.shape[1]} features, but CosineRegressor is expecting {len(self.kinds)} features as "
+                "input. Pass the columns that it was trained on."
+            )
+        return table
+
+    def encode(self, table: Any, threads: int = 1) -> Matrix:
+        """Encode an aligned table."""
+        features = np.empty((len(self.centre), len(table)), np.float32)
+        rows = table.iloc if isinstance(table, pd.DataFrame) else table
+        height = max(1024, 2**21 // len(features))
+
+        def encode_from(first: int) -> None:
+            numbers = self._numbers(table if len(table) <= height else rows[first : first + height])
+            numbers.flags.writeable = False  # or read-only input would compile the kernel a second time
+            _standardise(numbers, self.centre, self.scale, features, first)
+
+        in_threads(encode_from, range(0, len(table), height), threads)
+        return features
+
+    def _numbers(self, table: Any) -> Matrix:
+        """(n_encoded, n_samples) in float64."""
+        if len(self.centre) == len(self.kinds) and not self.categories:
+            try:
+                return np.ascontiguousarray(np.asarray(table, np.float64).T)
+            except (TypeError, ValueError):
+                pass  # The columns are read one by one below, where a bad one gets named.
+        frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+        columns, parts = [], []
+        for i, (_, column) in enumerate(frame.items()):
+            if self.kinds[i] == "text":
+                columns.append(self._codes(i, column))
+            elif self.kinds[i] == "number":
+                columns.append(_as_numbers(column))
+            else:
+                times = _as_times(column)
+                columns.append((times - pd.Timestamp(0, unit="s")).total_seconds().to_numpy())
+                parts += [getattr(times, part).to_numpy(np.float64) for part in TIME_PARTS]
+        return np.stack(columns + parts, dtype=np.float64)
+
+    @cached_property
+    def _ranks(self) -> dict[int, dict[str, int]]:
+        return {i: {label: rank for rank, label in enumerate(labels)} for i, labels in self.categories.items()}
+
+    def _codes(self, i: int, column: pd.Series) -> Vector:
+        codes, values = _factorize(column)
+        # One reader gives NA as text and the next as missing, and both must predict the same.
+        return np.array([self._ranks[i].get(label, np.nan) for label in (*values, "NA")])[codes]
+
+
+def as_table(X: Any, keep_objects: bool = False) -> Any:
+    """A DataFrame as it is, anything else as a two-dimensional array."""
+    if issparse(X):
+        raise InputError("X is a sparse matrix, and sparse input is not supported. Pass X.toarray().")
+    table = X.to_pandas() if hasattr(X, "to_pandas") else X
+    if not isinstance(table, pd.DataFrame):
+        table = np.asarray(table, dtype=object if keep_objects else None)
+        if table.ndim != 2:
+            raise InputError(f"X must be rows by columns, but has shape {table.shape}. Reshape your data to 2D.")
+        if table.dtype.kind == "c":
+            raise InputError("Complex data not supported. Pass the real and imaginary parts as columns of X.")
+    if 0 in table.shape:
+        what = "feature" if table.shape[0] else "sample"
+        raise InputError(f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required.")
+    return table
+
+
+def _is_plain(dtype: Any) -> bool:
+    return getattr(dtype, "kind", "O") in "biufm"
+
+
+def _kind(column: pd.Series) -> Kind:
+    inferred = pd.api.types.infer_dtype(column, skipna=True)
+    if inferred == "complex":
+        raise InputError(f"Complex data not supported. Split the feature {column.name!r} into two real ones.")
+    if inferred in ("datetime64", "datetime", "date"):
+        return "time"
+    return "number" if inferred in ("floating", "integer", "mixed-integer-float", "decimal", "boolean") else "text"
+
+
+def _factorize(column: pd.Series) -> tuple[Index, list[str]]:
+    """Codes, with −1 for a missing or empty value, and their labels. 7, 7.0 and "7" are one label."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, values = column.array.codes, column.array.categories
+    else:
+        codes, values = pd.factorize(column)
+    return codes, [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values.tolist()]
+
+
+def _categories(column: pd.Series) -> list[str]:
+    codes, labels = _factorize(column)
+    counts = pd.Series(np.bincount(codes + 1, minlength=len(labels) + 1)[1:], pd.Index(labels, object))
+    counts = counts.groupby(level=0).sum()
+    counts = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    refuse_above(len(counts), MOST_CATEGORIES, f"categories in {column.name!r}", "If it is an id, leave it out.")
+    return counts.index.tolist()
+
+
+def _as_numbers(column: pd.Series) -> Vector:
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy()
+    try:
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except ValueError as error:
+        raise InputError(
+            f"The feature {column.name!r} must hold numbers ({error}). To train on text, pass a DataFrame."
+        ) from None
+
+
+def _as_times(column: pd.Series) -> pd.DatetimeIndex:
+    """Times in UTC. Text must be ISO 8601: any other spelling would be guessed anew for each batch."""
+    times = pd.DatetimeIndex(pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")).tz_localize(None)
+    if (odd := times.isna() & column.notna().to_numpy()).any():
+        raise InputError(f"The feature {column.name!r} holds {column[odd].iloc[0]!r}. Give times as 2013-01-31 06:00.")
+    return times
+
+
+def _centre_and_scale(numbers: Matrix) -> tuple[Vector, Vector]:
+    """The median of each row of `numbers`, and the reciprocal of a spread that one outlier cannot inflate."""
+    ordered = np.sort(np.where(np.isfinite(numbers), numbers, np.nan), axis=1)
+    counts, rows = np.isfinite(ordered).sum(axis=1), np.arange(len(ordered))
+    low, centre, high = (np.nan_to_num(ordered[rows, (counts * q).astype(int)]) for q in (0.002, 0.5, 0.998))
+    peak = np.maximum(high - centre, centre - low)
+    peak[peak < 1e-300] = 1
+    deviation = np.nan_to_num((np.clip(ordered, low[:, None], high[:, None]) - centre[:, None]) / peak[:, None])
+    spread = peak * np.sqrt((deviation**2).sum(axis=1) / np.maximum(counts, 1))
+    return centre, 1 / np.where(spread > 0, spread, 1)
+
+
+@exact_kernel
+def _standardise(numbers: Matrix, centre: Vector, scale: Vector, features: Matrix, first: int) -> None:
+    for j in range(len(numbers)):
+        source, target = numbers[j], features[j][first:]
+        for i in range(len(source)):
+            z = (source[i] - centre[j]) * scale[j]
+            target[i] = 1e30 if z > 1e30 else -1e30 if z < -1e30 else z

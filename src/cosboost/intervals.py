@@ -1,0 +1,77 @@
+"""95% intervals for a cosine, or for the difference of two, by a seeded bootstrap of independent blocks of rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from cosboost.arrays import Index, Matrix, Vector
+from cosboost.cosine import Vectors
+
+RESAMPLES = 1000
+TIME_BLOCKS = 16  # Few and long, so that whatever persists from row to row stays inside one.
+MOST_BLOCKS = 500  # More independent units are pooled at random, which changes the cost and not the answer.
+
+
+def blocks(units: Index, in_time_order: bool) -> Index:
+    """Each row's block. Rows of one unit, such as a group, share a block; so do neighbours in time."""
+    labels, unit = np.unique(units, return_inverse=True)
+    if in_time_order:
+        return unit * min(len(labels), TIME_BLOCKS) // len(labels)
+    return np.random.default_rng(0).permutation(len(labels))[unit] % MOST_BLOCKS
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A score as sums within blocks, from which the score of any resample of the blocks follows."""
+
+    sums: Matrix  # (n_blocks, 2) of w and w·cosine; for a whole column (n_blocks, 6) of w·(1, t, p, tt, pp, tp)
+    center: bool = False
+
+    @classmethod
+    def of(cls, vectors: Vectors, y_true: Matrix, y_pred: Matrix, block: Index) -> Self:
+        if vectors.metric != "column":
+            return cls.of_cosines(vectors, vectors.cosines(y_true, y_pred), block)
+        w = np.ones(vectors.bounds[-1]) if vectors.cell_weight is None else vectors.cell_weight
+        t, p = (vectors.units(y) / np.sqrt(w) for y in (y_true, y_pred))
+        return cls(_sum_by(block[vectors.rows], w, w * t, w * p, w * t * t, w * p * p, w * t * p), vectors.center)
+
+    @classmethod
+    def of_cosines(cls, vectors: Vectors, cosines: Vector, block: Index) -> Self:
+        w = np.ones(len(cosines)) if vectors.vector_weight is None else vectors.vector_weight
+        return cls(_sum_by(block[vectors.rows][vectors.heights.cumsum() - 1], w, w * cosines))
+
+    @property
+    def score(self) -> float:
+        return float(self._scores(self.sums.sum(axis=0, keepdims=True))[0])
+
+    @property
+    def block_scores(self) -> Vector:
+        return self._scores(self.sums)
+
+    def interval(self, minus: Self | None = None) -> tuple[float, float]:
+        """Around the score, or around its lead over another on the same rows, resampled together."""
+        n, limit = len(self.sums), 1 if minus is None else 2
+        if n < 2:
+            return -limit, limit
+        counts = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES).astype(np.float64)
+        estimate, resampled = self.score, self._scores(counts @ self.sums)
+        if minus is not None:
+            estimate, resampled = estimate - minus.score, resampled - minus._scores(counts @ minus.sums)
+        # With few blocks, percentiles of the resamples lie too close together; Student's t does not.
+        margin = float(stdtrit(n - 1, 0.975) * resampled.std() * np.sqrt(n / (n - 1)))
+        return max(estimate - margin, -limit), min(estimate + margin, limit)
+
+    def _scores(self, totals: Matrix) -> Vector:
+        if totals.shape[1] == 2:
+            return totals[:, 1] / totals[:, 0]
+        w, t, p, tt, pp, tp = totals.T
+        if self.center:
+            tt, pp, tp = tt - t * t / w, pp - p * p / w, tp - t * p / w
+        return np.clip(tp / np.sqrt(np.where(tt * pp > 0, tt * pp, np.inf)), -1, 1)
+
+
+def _sum_by(block: Index, *terms: Vector) -> Matrix:
+    sums = np.column_stack([np.bincount(block, term) for term in terms])
+    return sums[sums[:, 0] > 0]

@@ -1,0 +1,50 @@
+"""Weighted column summaries that neither overflow nor mistake rounding for spread."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cosboost.arrays import Matrix, Vector
+from cosboost.totals import Total, alone
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a table, and each row's fraction of the whole weight."""
+
+    values: Matrix
+    fraction: Vector
+    total: Total = alone
+
+    @classmethod
+    def of(cls, values: Matrix, weight: Vector | None, total: Total = alone) -> Self:
+        if weight is None:
+            weight = np.ones(len(values))
+        elif not weight.all():
+            values, weight = values[weight > 0], weight[weight > 0]
+        return cls(values, weight / total(weight.sum()), total)
+
+    def average(self, per_row: Matrix) -> Vector:
+        return self.total(np.einsum("i,ij->j", self.fraction, per_row))
+
+    def mean(self) -> Vector:
+        """Exact for a constant column, whose deviations are then exactly zero."""
+        rough = self.average(self.values)
+        return rough + self.average(self.values - rough)
+
+    def mean_abs(self, centre: Vector | float = 0.0) -> Vector:
+        deviation = self.values - centre
+        return self.average(np.abs(deviation, out=deviation))
+
+    def mean_and_std(self) -> tuple[Vector, Vector]:
+        mean = self.mean()
+        deviation = self.values - mean
+        unit = self.average(np.abs(deviation, out=deviation))
+        deviation /= np.where(unit > 0, unit, 1)
+        return mean, unit * np.sqrt(self.average(np.square(deviation, out=deviation)))
+
+
+def reciprocal(size: Vector) -> Vector:
+    """1/size. A dead column, whose size is zero, is left in its own units."""
+    return 1 / np.where(size >= np.finfo(np.float64).tiny, size, 1.0)

@@ -1,0 +1,186 @@
+"""Training: fit the start, boost from part of it, blend it back in, and give the predictions a length."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cosboost.arrays import Matrix, Vector
+from cosboost.compiled import in_threads, serial_blas
+from cosboost.features import Schema
+from cosboost.objectives import Objective
+from cosboost.predictor import Predictor
+from cosboost.recipes import SHARD_ROWS, Recipe
+from cosboost.samples import Rows, Sample
+from cosboost.scalers import TargetScaler
+from cosboost.start.model import Start
+from cosboost.start.ridge import Ridge, choose_ridge
+from cosboost.totals import Total, alone
+from cosboost.trees.boosting import STRIDE, Shard, Watch, boost
+from cosboost.trees.forest import Forest
+from cosboost.trees.grower import Grower
+from cosboost.trees.rounds import Rounds, Trees
+
+BLENDS = (0.0, 0.4, 1.0, 3.0)  # how long the added start is beside the boosted prediction
+CELLS_PER_THREAD = 40_000  # Below this, LightGBM's threads wait more than they work.
+
+
+@dataclass(frozen=True)
+class Member:
+    """One boosted model, with all that the validation rows decided about it."""
+
+    recipe: Recipe
+    ridge: Ridge
+    start: Start
+    forest: Forest
+    n_rounds: int
+    curve: list[tuple[int, float]]  # (round, validation cosine)
+    blend: float  # times the start is added after boosting
+    size: float  # of the prediction
+    importances: Vector
+
+
+@dataclass(frozen=True)
+class Trained:
+    predictor: Predictor
+    members: list[Member]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    schema: Schema
+    scaler: TargetScaler
+    center: bool
+    objective: Callable[[float], Objective]  # for a softness
+    trees: Trees
+    threads: int
+    seed: int
+    tick: Callable[[], object]
+    total: Total = alone
+    network: dict[str, Any] = field(default_factory=dict)  # LightGBM's settings for growing trees across processes
+
+    def train(self, recipes: list[Recipe], train: Rows, valid: Rows) -> Trained:
+        shards, whole = self._samples(train), valid.sample(self.scaler, self.center)
+        some = whole if len(valid) < SHARD_ROWS else self._samples(valid, SHARD_ROWS // 2, most=1)[0]
+        members = self._each(lambda trainer, i: trainer._member(recipes[i], shards, some, whole), len(recipes))
+        predictor = self._joined(members)
+        length, offset = self._length(predictor.raw(whole.features), valid.scaled(self.scaler), whole)
+        return Trained(replace(predictor, length=length, offset=offset), members)
+
+    def retrain(self, trained: Trained, rows: Rows) -> Trained:
+        """Train on more rows, by the decisions that the validation rows made before."""
+        shards = self._samples(rows)
+
+        def again(trainer: Trainer, i: int) -> Member:
+            member = trained.members[i]
+            recipe = replace(member.recipe, n_estimators=member.n_rounds)
+            smooth = member.ridge.solve(shards[0], self.total)
+            head = trainer._head(recipe, smooth, shards[0])
+            trees, _ = trainer._boost(recipe, head, shards, None)
+            return replace(member, start=head.plus(member.blend, smooth), forest=trees)
+
+        members = self._each(again, len(trained.members))
+        length, offset = trained.predictor.length, trained.predictor.offset
+        return Trained(replace(self._joined(members), length=length, offset=offset), members)
+
+    def _each(self, work: Callable[["Trainer", int], Member], count: int) -> list[Member]:
+        """Members train side by side, which uses the cores better than sharing each tree among them."""
+        threads = max(1, self.threads // count)
+        with serial_blas():
+            return in_threads(
+                lambda i: work(replace(self, threads=threads, seed=self.seed + i), i), range(count), self.threads
+            )
+
+    def _samples(self, rows: Rows, size: int = SHARD_ROWS, most: int | None = None) -> list[Sample]:
+        count = max(1, min(len(rows) // size, 1 if self.network else 30_000))
+        shards = rows.shards(count, np.random.default_rng(self.seed))[:most]
+        return in_threads(lambda shard: shard.sample(self.scaler, self.center), shards, self.threads)
+
+    def _member(self, recipe: Recipe, shards: list[Sample], some: Sample, valid: Sample) -> Member:
+        rng = np.random.default_rng(self.seed)
+        ridge, smooth = choose_ridge(self.schema, recipe, shards[0], some, partial(self._score, some), rng, self.total)
+        head = self._head(recipe, smooth, shards[0])
+        smooth_pred = smooth.predict(valid.features)
+        head_pred = (smooth_pred - smooth.intercept) * np.float32(recipe.head_start) + head.intercept
+        smooth_size = self._size(smooth_pred) or 1.0
+
+        def best_blend(from_trees: Matrix) -> tuple[float, np.float32]:
+            boosted = head_pred + from_trees
+            factors = np.array(BLENDS if ridge.basis.size else [0], np.float32) * (self._size(boosted) / smooth_size)
+            scores = [self._score(valid, boosted + factor * smooth_pred) for factor in factors]
+            return max(scores), factors[np.argmax(scores)]
+
+        stopping = recipe.early_stopping_rounds, recipe.tolerance
+        watch = Watch(valid.features, lambda pred: best_blend(pred)[0], len(head.intercept), *stopping)
+        forest, gains = self._boost(recipe, head, shards, watch)
+        from_trees, blend = watch.at_best, best_blend(watch.at_best)[1]
+        rounds = [min(look * STRIDE, recipe.n_estimators) for look in range(len(watch.curve))]
+        relevance = np.bincount(ridge.basis.terms[:, 0], ridge.relevance.astype(np.float64) ** 2, len(gains))
+        parts = (relevance, (recipe.head_start + blend) * smooth_pred), (gains, from_trees)
+        return Member(
+            recipe=recipe,
+            ridge=ridge,
+            start=head.plus(blend, smooth),
+            forest=forest,
+            n_rounds=rounds[watch.best],
+            curve=list(zip(rounds, watch.curve, strict=True)),
+            blend=float(blend),
+            size=self._size(head_pred + from_trees + blend * smooth_pred) or 1.0,
+            importances=sum(part / (part.sum() or 1) * self._size(pred - pred[0]) for part, pred in parts),
+        )
+
+    def _head(self, recipe: Recipe, smooth: Start, train: Sample) -> Start:
+        """Where boosting begins: part of the way from the best constant to the ridge fit."""
+        weight = train.vectors.row_weight
+        constant = self.total(np.einsum("i,ij->j", weight, train.targets)) / self.total(weight.sum())
+        return smooth.times(recipe.head_start, plus=(1 - recipe.head_start) * constant)
+
+    def _boost(self, recipe: Recipe, head: Start, samples: list[Sample], watch: Watch | None) -> tuple[Forest, Vector]:
+        n_features, n_rows = samples[0].features.shape
+        threads = max(1, min(self.threads, n_rows * n_features // CELLS_PER_THREAD))
+        settings = recipe.lightgbm(self.total(n_rows)) | {"num_threads": threads, "seed": self.seed} | self.network
+        objective = self.objective(recipe.softness)
+        shards = [
+            Shard(
+                sample.features,
+                partial(head.predict, sample.features),
+                partial(objective, sample.vectors, sample.targets),
+                partial(Grower, categorical=list(self.schema.categories), parameters=settings),
+            )
+            for sample in samples
+        ]
+        rng, gains = np.random.default_rng([self.seed, 1]), np.zeros(n_features)
+        rounds = Rounds(self.trees, recipe.learning_rate, recipe.reg_lambda, recipe.follow, rng, self.total, gains)
+        trees = boost(shards, rounds, recipe.n_estimators, watch, self.tick)
+        return Forest.join([Forest.empty(len(head.intercept) if self.trees == "shared" else 1), *trees]), gains
+
+    def _joined(self, members: list[Member]) -> Predictor:
+        """The members' sum, each at the same typical length."""
+        starts = [member.start.times(1 / member.size) for member in members]
+        return Predictor(starts, Forest.join([member.forest.times(1 / member.size) for member in members]))
+
+    def _length(self, raw: Matrix, z: Matrix, valid: Sample) -> tuple[float, float]:
+        """The loss leaves the length of a prediction free, so fit z ≈ length · raw + offset by least squares."""
+        weight = np.ones(len(z)) if valid.vectors.weight is None else valid.vectors.weight
+
+        def mean(cells: Matrix) -> float:
+            return float(self.total(np.einsum("i,ij->", weight, cells)) / self.total(weight.sum() * z.shape[1]))
+
+        raw_mean, z_mean = (mean(raw), mean(z)) if self.center else (0.0, 0.0)
+        p, z = raw.astype(np.float64) - raw_mean, z - z_mean
+        spread = max(mean(p * p), 1e-6)
+        # A model with no skill would get a length of zero or less, which would lose or reverse its directions.
+        length = max(mean(z * p) / spread, 1e-3 * mean(np.abs(z)) / np.sqrt(spread)) or 1.0
+        return length, z_mean - length * raw_mean
+
+    def _score(self, sample: Sample, pred: Matrix) -> float:
+        count = len(sample.vectors.sizes)
+        score, count = self.total(np.array([sample.vectors.score(sample.targets, pred) * count, count]))
+        return float(score / count)
+
+    def _size(self, pred: Matrix) -> float:
+        """The root mean square of the rows' lengths."""
+        squares, count = self.total(np.array([np.square(pred).sum(), len(pred)]))
+        return float(np.sqrt(squares / count))

@@ -1,0 +1,140 @@
+"""Logging run folders and sweeps."""
+
+import json
+import re
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from cosboost.workflow import project
+from cosboost.workflow.run_folder import RunFolder
+from cosboost.workflow.tracking import store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+ARTIFACTS = ("scaler.json", "report.html", "metrics.json", "predictions.parquet")
+LONGEST_KEY, LONGEST_VALUE = 240, 6000
+
+
+def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str | None = None) -> str:
+    from cosboost.workflow.tracking.pyfunc import log_model
+
+    metrics, details = folder.read("metrics.json"), folder.read("details.json")
+    tags = {"data_hash": details["data_hash"], "result_hash": result_hash(folder, config)}
+    with store.connected(f"The run is safe; log it later with: cosboost track {folder.path}") as (client, experiment):
+        run = _create(client, experiment, name, parent, tags)
+        try:
+            curve = json.loads((folder / "model" / "model.json").read_bytes())["facts"]["learning_curve_"]
+            _log_values(client, run, config, metrics, curve)
+            for artifact in filter(lambda name: (folder / name).exists(), ARTIFACTS):
+                client.log_artifact(run, str(folder / artifact))
+            client.log_artifacts(run, str(folder / "plots"), "plots")
+            log_model(run, folder / "model")  # This finishes the run.
+        except BaseException:
+            client.set_terminated(run, "FAILED")
+            raise
+    return run
+
+
+def log_once(folder: RunFolder, config: Mapping[str, Any], name: str) -> bool:
+    """Log the run unless the store already holds the same result. True if it was logged now."""
+    digest, receipt = result_hash(folder, config), store.database().with_name("mlflow.db.seen")
+
+    def state() -> str:
+        stat = store.database().stat()
+        return f"{digest} {store.experiment_name()} {store.database()} {stat.st_mtime_ns} {stat.st_size}"
+
+    # Importing MLflow would double the time of a `dvc repro` with nothing to do. An untouched store still has the run.
+    own = not store.server_uri()
+    if own and receipt.exists() and store.database().exists() and receipt.read_text("utf-8") == state():
+        return False
+    with store.connected(f"The run is safe; log it later with: cosboost track {folder.path}") as (client, experiment):
+        held = client.search_runs([experiment], f"tags.result_hash = '{digest}' AND status = 'FINISHED'", max_results=1)
+    if not held:
+        log_run(folder, config, name)
+    if own:
+        receipt.write_text(state(), "utf-8")
+    return not held
+
+
+def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause: str) -> None:
+    with store.connected() as (client, experiment):
+        run = _create(client, experiment, name, parent, {"error": cause[:LONGEST_VALUE]})
+        _log_values(client, run, config, {}, [])
+        client.set_terminated(run, "FAILED")
+
+
+def begin_sweep(name: str) -> str:
+    with store.connected("Nothing was run.") as (client, experiment):
+        return _create(client, experiment, name, None, {})
+
+
+def end_sweep(parent: str, status: str) -> None:
+    with store.connected() as (client, _):
+        client.set_terminated(parent, status)
+
+
+def log_comparison(parent: str, folder: RunFolder, leader: str) -> None:
+    with store.connected(f"The comparison is in {folder.path}.") as (client, _):
+        client.log_artifacts(parent, str(folder.path))
+        client.set_tag(parent, "leader", leader[:LONGEST_VALUE])
+
+
+def result_hash(folder: RunFolder, config: Mapping[str, Any]) -> str:
+    files = [(folder / name).read_text("utf-8") for name in ("metrics.json", "details.json", "model/model.json")]
+    return project.text_hash(json.dumps(config, sort_keys=True), *files)
+
+
+def safe_keys(names: Iterable[str]) -> dict[str, str]:
+    """A distinct key that MLflow accepts for each name. One bad key would lose a whole batch."""
+    keys = {}
+    for name in names:
+        key = re.sub(r"[^\w. -]", "_", name)[:LONGEST_KEY]
+        keys[name] = key if key == name else f"{key}_{project.text_hash(name)[:8]}"
+    return keys
+
+
+def _create(client: "MlflowClient", experiment: str, name: str, parent: str | None, tags: dict[str, str]) -> str:
+    known = {"mlflow.parentRunId": parent, "mlflow.source.git.commit": _git_commit(), "mlflow.source.name": "cosboost"}
+    tags = tags | {key: value for key, value in known.items() if value}
+    return client.create_run(experiment, tags=tags, run_name=name[:LONGEST_KEY]).info.run_id
+
+
+def _log_values(
+    client: "MlflowClient", run: str, config: Mapping[str, Any], metrics: Mapping[str, float], curve: list[Any]
+) -> None:
+    from mlflow.entities import Metric, Param
+
+    params, now = dict(_flat(config)), int(time.time() * 1000)
+    keys = safe_keys([*params, *metrics])
+    client.log_batch(
+        run,
+        [Metric(keys[name], value, now, 0) for name, value in metrics.items()]
+        + [Metric("learning_curve", score, now, step) for step, score in curve],
+        [Param(keys[name], value[:LONGEST_VALUE]) for name, value in params.items()],
+    )
+    client.log_text(run, yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False), "config.yaml")
+    if renamed := {key: name for name, key in keys.items() if key != name}:
+        client.log_dict(run, renamed, "keys.json")
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The settings that have a value, by dotted name. Weights by column name stay one value."""
+    for name, value in config.items():
+        if isinstance(value, dict) and name not in ("values", "weights") or (name == "weights" and not prefix):
+            yield from _flat(value, f"{prefix}{name}.")
+        elif value is not None and value != []:
+            yield f"{prefix}{name}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _git_commit() -> str | None:
+    try:
+        return subprocess.run(
+            ["git", "rev-parse", "--verify", "-q", "HEAD"], capture_output=True, text=True
+        ).stdout.strip()
+    except FileNotFoundError:
+        return None
