@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Self
@@ -25,6 +26,7 @@ from cosboost.objectives import ObjectiveName, make_objective
 from cosboost.objectives.differences import Scheme
 from cosboost.objectives.losses import Loss
 from cosboost.parameters import check_parameters
+from cosboost.peers import NO_PEERS, Peers
 from cosboost.recipes import Preset, Recipe, StartKind, recipes
 from cosboost.samples import HELD_OUT, Rows
 from cosboost.scalers import Method, TargetScaler
@@ -117,15 +119,17 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
         eval_set: tuple[Any, ...] | list[tuple[Any, ...]] | None = None,
         eval_sample_weight: ArrayLike | None = None,
+        peers: Peers = NO_PEERS,
     ) -> Self:
         """Train, stopping on `eval_set`: (X, y) or (X, y, groups). Its rows are never trained on.
 
         Without one, a random fifth of the rows (whole groups, if there are groups) finds the number of rounds, and the
         model is then trained again on every row. Rows that follow time need an `eval_set` of later rows.
+        `peers` is for the pipeline's training on Dask.
         """
         check_parameters(self.get_params(deep=False))
         self._forget()
-        schema, scaler = Schema.fit(X), self._fit_scaler(y, sample_weight)
+        schema, scaler = peers.schema or Schema.fit(X), self._fit_scaler(y, sample_weight)
         rows = self._rows(schema, scaler, X, y, sample_weight, groups)
         if eval_set is not None:
             X_valid, y_valid, groups_valid = _unpack(eval_set, needs_groups=groups is not None)
@@ -134,14 +138,13 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
             train, valid = rows.hold_out(np.random.default_rng(self._seed()))
         else:
             train = valid = rows
+        n_train, n_valid = int(peers.total(0 if valid is train else len(train))), int(peers.total(len(valid)))
         with _progress() as bar:
-            trainer = self.trainer(schema, scaler, bar.update)
-            trained = trainer.train(
-                self.recipes(0 if valid is train else len(train), len(valid), schema, scaler), train, valid
-            )
+            trainer = self._trainer(schema, scaler, bar.update, peers)
+            trained = trainer.train(self._recipes(n_train, n_valid, schema, scaler), train, valid)
             if train is not rows:
                 trained = trainer.retrain(trained, rows)
-        return self.adopt(schema, scaler, trained, flat=np.ndim(y) == 1)
+        return self._adopt(schema, scaler, trained, flat=np.ndim(y) == 1)
 
     def refit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -152,8 +155,8 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
             raise InputError("A loaded model cannot be refitted. Call fit instead.")
         rows = self._rows(self.schema_, self.scaler_, X, y, sample_weight, groups)
         with _progress() as bar:
-            trained = self.trainer(self.schema_, self.scaler_, bar.update).retrain(self._trained, rows)
-        return self.adopt(self.schema_, self.scaler_, trained, self.flat_)
+            trained = self._trainer(self.schema_, self.scaler_, bar.update, NO_PEERS).retrain(self._trained, rows)
+        return self._adopt(self.schema_, self.scaler_, trained, self.flat_)
 
     def predict(self, X: Any) -> Matrix:
         """Predictions in the targets' own units."""
@@ -185,21 +188,32 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         """Read a saved model. No code in the folder is ever run."""
         return persistence.load(cls, folder)
 
-    def recipes(self, n_rows: int, n_valid: int, schema: Schema, scaler: TargetScaler) -> list[Recipe]:
+    def _recipes(self, n_rows: int, n_valid: int, schema: Schema, scaler: TargetScaler) -> list[Recipe]:
         """The preset's settings for a table of this size, overridden by those parameters that are not None."""
         given = {f.name: value for f in fields(Recipe) if (value := getattr(self, f.name, None)) is not None}
         start = self.start
         if n_rows < FEWEST_ROWS:
             start, given = "constant", given | {"n_estimators": 0}
-        usual = recipes(self.preset, start, n_rows, n_valid, len(schema.centre), scaler.n_features_in_)
+        n_outputs = scaler.n_features_in_ if self.trees == "shared" else 1
+        usual = recipes(self.preset, start, n_rows, n_valid, len(schema.centre), n_outputs)
         return [replace(recipe, **given) for recipe in usual]
 
-    def trainer(self, schema: Schema, scaler: TargetScaler, tick: Any) -> Trainer:
+    def _trainer(self, schema: Schema, scaler: TargetScaler, tick: Callable[[], object], peers: Peers) -> Trainer:
         objective = partial(make_objective, self.objective, self.scheme)
-        return Trainer(schema, scaler, self.center, objective, self.trees, self._threads(), self._seed(), tick)
+        return Trainer(
+            schema,
+            scaler,
+            self.center,
+            objective,
+            self.trees,
+            self._threads(),
+            self._seed(),
+            tick,
+            peers.total,
+            peers.network,
+        )
 
-    def adopt(self, schema: Schema, scaler: TargetScaler, trained: Trained, flat: bool) -> Self:
-        """Become the fitted model that a `Trainer` produced."""
+    def _adopt(self, schema: Schema, scaler: TargetScaler, trained: Trained, flat: bool) -> Self:
         self._trained, self.predictor_ = trained, trained.predictor
         self.schema_, self.scaler_, self.flat_ = schema, scaler, flat
         self.best_iteration_ = max(member.n_rounds for member in trained.members)
@@ -265,7 +279,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         codes = None if groups is None else group_codes(groups, len(table))
         return Rows.of(schema.encode(table, self._threads()), targets, as_sample_weight(weight, len(table)), codes)
 
-    def _map(self, X: Any, finish: Any) -> Matrix:
+    def _map(self, X: Any, finish: Callable[[Matrix], Matrix]) -> Matrix:
         """`finish` of the scaled predictions, a block of rows at a time."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)

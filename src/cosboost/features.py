@@ -1,5 +1,6 @@
 """The schema of the features: how a table's columns become the numbers that a model reads, in any batch alike."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, get_args
@@ -163,11 +164,12 @@ def _factorize(column: pd.Series) -> tuple[Index, list[str]]:
 
 def _categories(column: pd.Series) -> list[str]:
     codes, labels = _factorize(column)
-    counts = pd.Series(np.bincount(codes + 1, minlength=len(labels) + 1)[1:], pd.Index(labels, object))
-    counts = counts.groupby(level=0).sum()
-    counts = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    counts: Counter[str] = Counter()
+    for label, count in zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
+        counts[label] += count
+    counts = +counts
     refuse_above(len(counts), MOST_CATEGORIES, f"categories in {column.name!r}", "If it is an id, leave it out.")
-    return counts.index.tolist()
+    return sorted(counts, key=lambda label: (-counts[label], label))
 
 
 def _as_numbers(column: pd.Series) -> Vector:

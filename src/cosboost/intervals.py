@@ -18,7 +18,7 @@ def blocks(units: Index, in_time_order: bool) -> Index:
     """Each row's block. Rows of one unit, such as a group, share a block; so do neighbours in time."""
     labels, unit = np.unique(units, return_inverse=True)
     if in_time_order:
-        return unit * min(len(labels), TIME_BLOCKS) // len(labels)
+        return unit * min(len(labels), TIME_BLOCKS) // max(len(labels), 1)
     return np.random.default_rng(0).permutation(len(labels))[unit] % MOST_BLOCKS
 
 
@@ -48,17 +48,18 @@ class Tally:
 
     @property
     def block_scores(self) -> Vector:
-        return self._scores(self.sums)
+        return self._scores(self.sums[self.sums[:, 0] > 0])
 
     def interval(self, minus: Self | None = None) -> tuple[float, float]:
         """Around the score, or around its lead over another on the same rows, resampled together."""
-        n, limit = len(self.sums), 1 if minus is None else 2
+        filled = self.sums[:, 0] > 0
+        n, limit = int(filled.sum()), 1 if minus is None else 2
         if n < 2:
             return -limit, limit
         counts = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES).astype(np.float64)
-        estimate, resampled = self.score, self._scores(counts @ self.sums)
+        estimate, resampled = self.score, self._scores(counts @ self.sums[filled])
         if minus is not None:
-            estimate, resampled = estimate - minus.score, resampled - minus._scores(counts @ minus.sums)
+            estimate, resampled = estimate - minus.score, resampled - minus._scores(counts @ minus.sums[filled])
         # With few blocks, percentiles of the resamples lie too close together; Student's t does not.
         margin = float(stdtrit(n - 1, 0.975) * resampled.std() * np.sqrt(n / (n - 1)))
         return max(estimate - margin, -limit), min(estimate + margin, limit)
@@ -73,5 +74,4 @@ class Tally:
 
 
 def _sum_by(block: Index, *terms: Vector) -> Matrix:
-    sums = np.column_stack([np.bincount(block, term) for term in terms])
-    return sums[sums[:, 0] > 0]
+    return np.column_stack([np.bincount(block, term, MOST_BLOCKS) for term in terms])

@@ -25,11 +25,11 @@ class Recipe:
     max_depth: int = -1
     subsample: float = 1.0
     extra_trees: bool = False
-    reg_lambda: float = 20.0  # here a leaf leans towards its parent, not towards zero
+    reg_lambda: float = 14.0  # here a leaf leans towards its parent, not towards zero
 
     tolerance: float = 0.003  # the share of the error that `early_stopping_rounds` must remove
     softness: float = 0.5  # κ
-    follow: float = 0.5  # the share of trees whose direction follows recent leaves
+    follow: float = 0.6  # the share of trees whose direction follows recent leaves
     head_start: float = 0.3  # Trees that start from the whole ridge fit only patch it; from part of it they differ.
     n_terms: int = 0
     n_bumps: int = 0
@@ -48,6 +48,7 @@ class Recipe:
         return {name: getattr(self, name) for name in same} | {
             "subsample_freq": int(self.subsample < 1),
             "lambda_l2": 1.0,
+            "bin_construct_sample_cnt": max(32 * self.max_bin, n_rows // 8),  # Sorting this sample is most of binning.
             "min_data_per_group": int(np.clip(n_rows / 50, 5, 100)),
         }
 
@@ -55,34 +56,42 @@ class Recipe:
 def recipes(
     preset: Preset, start: StartKind, n_rows: int, n_valid: int, n_features: int, n_outputs: int
 ) -> list[Recipe]:
+    """`n_outputs` counts the targets that share a tree."""
     size = np.clip(n_rows, 1, 2 * SHARD_ROWS).item() / 3000
+    seen = min(1.0, (30 / n_features) ** 0.6)
+    pace = 1 if n_outputs > 1 else 0.33  # A tree with one output fits that output's noise in full.
     usual = Recipe(
         n_estimators=5000,
-        early_stopping_rounds=round(20 * max(1, n_outputs / 8) ** 0.3),
-        learning_rate=round(0.27 * size**-0.1, 3),
-        num_leaves=round(23 * size**0.2),
-        min_child_samples=int(np.clip(5 * size**0.4, 3, 20)),
-        colsample_bytree=round(min(1, (30 / n_features) ** 0.6), 3),
+        # A tree looks along one direction at some of the features, so wide tables take longer to show progress.
+        early_stopping_rounds=round(12 * max(1, n_outputs / 8) ** 0.4 / max(seen, 0.2) ** 0.8 / pace),
+        learning_rate=round(0.38 * size**-0.07 * seen**0.3 * pace, 3),
+        num_leaves=round(19 * max(size, 0.3) ** 0.15 * max(1, n_outputs / 8) ** 0.15),
+        min_child_samples=int(np.clip(8 * size**0.4, 3, 20)),
+        colsample_bytree=round(seen, 3),
         tolerance=max(0.003, 0.15 / n_valid**0.5),  # A smaller gain would be lost in the noise of so few rows.
-        n_terms=0 if start == "constant" else max(64, n_rows // 2),
-        n_bumps=min(n_rows, 256) if start == "auto" else 0,
+        n_terms=0 if start == "constant" else max(32, n_rows // 6),
+        n_bumps=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
     )
     if preset == "default":
         return [usual]
     patient = replace(
         usual,
-        learning_rate=usual.learning_rate / 2,
-        early_stopping_rounds=2 * usual.early_stopping_rounds,
-        n_bumps=min(n_rows, 3 * usual.n_bumps),
+        learning_rate=usual.learning_rate / 3,
+        tolerance=usual.tolerance / 2,
+        early_stopping_rounds=3 * usual.early_stopping_rounds,
+        n_bumps=min(n_rows, 1024, 4 * usual.n_bumps),
+        num_leaves=round(1.5 * usual.num_leaves),
     )
     return [replace(patient, **change) for change in _UNLIKE]
 
 
 _UNLIKE: list[dict[str, Any]] = [
     {},
+    {"head_start": 0.05, "max_bin": 255, "sharpness": 1.0},
+    {"head_start": 0.05, "subsample": 0.6, "sharpness": 0.25},
+    {"num_leaves": 63, "reg_lambda": 80.0, "softness": 2.0},
     {"extra_trees": True, "sharpness": 1.5},
-    {"head_start": 0.05, "max_bin": 255},
-    {"extra_trees": True, "head_start": 0.05, "softness": 1.0},
-    {"head_start": 1.0, "softness": 0.3, "sharpness": 0.15},
-    {"subsample": 0.6, "head_start": 0.05},
+    {"num_leaves": 8, "follow": 0.0, "sharpness": 0.15},
+    {"n_bumps": 0, "head_start": 0.1, "min_child_samples": 3},
+    {"extra_trees": True, "head_start": 0.05, "softness": 3.0, "num_leaves": 63, "min_child_samples": 2},
 ]

@@ -10,6 +10,7 @@ from cosboost.cosine import Vectors
 from cosboost.scalers import TargetScaler
 
 HELD_OUT = 0.2
+FEWEST_OF_A_GROUP = 50  # rows in a shard, for a part of a group to stand for the whole
 FEWEST_GROUPS = 5  # With fewer, rows are held out within the groups.
 
 
@@ -46,10 +47,10 @@ class Rows:
         return replace(self, chosen=self.chosen[~held]), replace(self, chosen=self.chosen[held])
 
     def shards(self, count: int, rng: np.random.Generator) -> list[Self]:
-        """Random parts of about equal size, which keep groups whole where there are enough of them."""
+        """Random parts of about equal size, which keep groups whole unless they are large."""
         if count == 1:
             return [self]
-        shard = (self._lots(rng, 8 * count) * count).astype(np.int16)
+        shard = (self._lots(rng, len(self) // (FEWEST_OF_A_GROUP * count)) * count).astype(np.int16)
         parts = np.split(self.chosen[np.argsort(shard, kind="stable")], np.bincount(shard).cumsum()[:-1])
         return [replace(self, chosen=part) for part in parts]
 

@@ -1,7 +1,7 @@
 """Training: fit the start, boost from part of it, blend it back in, and give the predictions a length."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,14 +17,14 @@ from cosboost.samples import Rows, Sample
 from cosboost.scalers import TargetScaler
 from cosboost.start.model import Start
 from cosboost.start.ridge import Ridge, choose_ridge
-from cosboost.totals import Total, alone
+from cosboost.totals import Total
 from cosboost.trees.boosting import STRIDE, Shard, Watch, boost
 from cosboost.trees.forest import Forest
 from cosboost.trees.grower import Grower
 from cosboost.trees.rounds import Rounds, Trees
 
 BLENDS = (0.0, 0.4, 1.0, 3.0)  # how long the added start is beside the boosted prediction
-CELLS_PER_THREAD = 40_000  # Below this, LightGBM's threads wait more than they work.
+CELLS_PER_THREAD = 15_000  # Below this, LightGBM's threads wait more than they work.
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class Trainer:
     threads: int
     seed: int
     tick: Callable[[], object]
-    total: Total = alone
-    network: dict[str, Any] = field(default_factory=dict)  # LightGBM's settings for growing trees across processes
+    total: Total
+    network: dict[str, Any]  # LightGBM's settings for growing trees across processes
 
     def train(self, recipes: list[Recipe], train: Rows, valid: Rows) -> Trained:
         shards, whole = self._samples(train), valid.sample(self.scaler, self.center)
@@ -140,7 +140,7 @@ class Trainer:
     def _boost(self, recipe: Recipe, head: Start, samples: list[Sample], watch: Watch | None) -> tuple[Forest, Vector]:
         n_features, n_rows = samples[0].features.shape
         threads = max(1, min(self.threads, n_rows * n_features // CELLS_PER_THREAD))
-        settings = recipe.lightgbm(self.total(n_rows)) | {"num_threads": threads, "seed": self.seed} | self.network
+        settings = recipe.lightgbm(int(self.total(n_rows))) | {"num_threads": threads, "seed": self.seed} | self.network
         objective = self.objective(recipe.softness)
         shards = [
             Shard(
@@ -157,9 +157,11 @@ class Trainer:
         return Forest.join([Forest.empty(len(head.intercept) if self.trees == "shared" else 1), *trees]), gains
 
     def _joined(self, members: list[Member]) -> Predictor:
-        """The members' sum, each at the same typical length."""
-        starts = [member.start.times(1 / member.size) for member in members]
-        return Predictor(starts, Forest.join([member.forest.times(1 / member.size) for member in members]))
+        """The members' average, each at the same typical length. One that validates clearly worse counts less."""
+        errors = np.array([1 - max(score for _, score in member.curve) for member in members])
+        weights = np.exp((errors.min() - errors) / (errors.min() + 1e-9) / (8 * members[0].recipe.tolerance))
+        kept = [(m, float(w / weights.sum() / m.size)) for m, w in zip(members, weights, strict=True) if w > 0.02]
+        return Predictor([m.start.times(w) for m, w in kept], Forest.join([m.forest.times(w) for m, w in kept]))
 
     def _length(self, raw: Matrix, z: Matrix, valid: Sample) -> tuple[float, float]:
         """The loss leaves the length of a prediction free, so fit z ≈ length · raw + offset by least squares."""

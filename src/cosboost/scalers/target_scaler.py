@@ -101,10 +101,10 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         y += np.where(counts, self.shift_, self.mean_)
         return y
 
-    def shares(self, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Vector:
+    def shares(self, y: ArrayLike, sample_weight: ArrayLike | None = None, total: Total = alone) -> Vector:
         """Each target's real share of the cosine on these rows. Sparse or heavy-tailed ones fall below their weight."""
         values = self._values(y)
-        columns = Columns.of(values, as_sample_weight(sample_weight, len(values)))
+        columns = Columns.of(values, as_sample_weight(sample_weight, len(values)), total)
         return iterative.shares(columns, self.shift_, self.scale_)
 
     def wanted_shares(self) -> Vector:

@@ -32,9 +32,7 @@ class Basis(NamedTuple):
         values = np.empty((self.size, n_rows), np.float32)
         _terms(features, first, self.terms, values)
         if len(self.centres):
-            points = values[: len(self.stretch)] * self.stretch[:, None]
-            _product(self.centres, points, values[len(self.terms) :])
-            _bumps(self.centres, points, values[len(self.terms) :])
+            _bumps(values, self.stretch, self.centres, values[len(self.terms) :])
         return values
 
 
@@ -111,17 +109,24 @@ def _product(left: Matrix, right: Matrix, product: Matrix) -> None:
 
 
 @exact_kernel
-def _bumps(centres: Matrix, points: Matrix, dots: Matrix) -> None:
-    """Turn each centre·point into 1/(1 + ‖centre − point‖²)."""
-    own = np.empty(points.shape[1], np.float32)
+def _bumps(terms: Matrix, stretch: Vector, centres: Matrix, bumps: Matrix) -> None:
+    """1/(1 + ‖centre − point‖²). A point beyond the centres counts as at their edge, where the fit still holds."""
+    points, own = np.empty((len(stretch), terms.shape[1]), np.float32), np.empty(terms.shape[1], np.float32)
     for i in range(len(own)):
         own[i] = 1
     for j in range(len(points)):
+        low = high = centres[0, j]
+        for m in range(len(centres)):
+            low, high = min(low, centres[m, j]), max(high, centres[m, j])
+        term, point = terms[j], points[j]
         for i in range(len(own)):
-            own[i] += points[j, i] * points[j, i]
+            x = term[i] * stretch[j]
+            point[i] = high if x > high else low if x < low else x
+            own[i] += point[i] * point[i]
+    _product(centres, points, bumps)
     for m in range(len(centres)):
-        length2, dot = np.float32(0), dots[m]
+        length2, bump = np.float32(0), bumps[m]
         for j in range(len(points)):
             length2 += centres[m, j] * centres[m, j]
         for i in range(len(own)):
-            dot[i] = np.float32(1) / (own[i] + length2 - dot[i] - dot[i])
+            bump[i] = np.float32(1) / (own[i] + length2 - bump[i] - bump[i])

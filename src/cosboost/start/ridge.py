@@ -17,6 +17,9 @@ from cosboost.totals import Total
 
 LINEAR_PENALTIES = (0.03, 0.3, 3, 30, 300)  # times the number of terms
 BUMP_PENALTIES = (0.03, 0.3, 3)
+# A term whose mean moves between the training and the validation rows, such as the month, will move further still.
+# For each squared deviation that it moves, its slope costs this much more, and bumps along it are this much wider.
+DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
 MOST_CATEGORIES = 32  # of a feature that get a term
 MOST_TERMS = 1024
 MOST_AXES = 64  # terms that count in a distance
@@ -48,15 +51,26 @@ def choose_ridge(
     """The linear fit that scores best on `valid`, or the one with bumps if that is clearly better."""
     linear = Moments.of(Basis.linear(_terms(schema, train, min(recipe.n_terms, MOST_TERMS), total)), train, total)
     n_terms = linear.basis.size
-    penalties = [np.eye(n_terms) * n_terms * strength for strength in LINEAR_PENALTIES]
-    best, penalty, start = linear.best(penalties, valid, score)
     spread = np.sqrt(np.maximum(np.diag(linear.gram), 0) / linear.weight)
+    seen = total(sum(values.sum(axis=1, dtype=np.float64) for _, values in _blocks(linear.basis, valid)))
+    drift = ((seen / total(len(valid.targets)) - linear.mean) / (spread + 1e-3)) ** 2
+    caution = n_terms * (1 + DRIFT_PENALTY * drift)
+    penalties = [np.diag(caution * strength) for strength in LINEAR_PENALTIES]
+    best, penalty, start = linear.best(penalties, valid, score)
     relevance = _rounded(np.sqrt(np.sum(start.coefficients.astype(np.float64) ** 2, axis=0)) * spread)
     if recipe.n_bumps and relevance.any():
         order = np.argsort(-relevance, kind="stable")
-        basis = _with_bumps(start.basis.terms[order], relevance[order], spread[order], recipe, train, rng, total)
+        basis = _with_bumps(
+            start.basis.terms[order],
+            (relevance / (1 + DRIFT_WIDENING * drift) ** 2)[order],
+            spread[order],
+            recipe,
+            train,
+            rng,
+            total,
+        )
         overlap = 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + 1e-3 * np.eye(recipe.n_bumps)
-        smoothness = block_diag(np.eye(n_terms) * n_terms * 3, overlap)
+        smoothness = block_diag(np.diag(10 * caution[order]), overlap)
         found = Moments.of(basis, train, total).best([smoothness * s for s in BUMP_PENALTIES], valid, score)
         if 1 - found[0] < (1 - best) * (1 - BUMPS_MUST_GAIN):
             _, penalty, start = found

@@ -12,12 +12,14 @@ from cosboost.trees.grower import Grower
 from cosboost.trees.rounds import Rounds
 
 STRIDE = 4  # rounds between two looks at the validation rows
+STAY = 6  # rounds on one shard, so that a short training never pays for binning them all
+FEWEST_ROUNDS = 20  # The score often dips at first, while the trees relearn what the start left to them.
 MEMORY = 0.7  # The model is a running average of the models at those looks, which evens out a high rate's noise.
 
 
 @dataclass
 class Shard:
-    """Training rows that are visited together. A large table has several, and each round takes the next one."""
+    """Training rows that are visited together. A large table has several, which take turns."""
 
     features: Matrix
     start: Callable[[], Matrix]
@@ -61,14 +63,15 @@ class Watch:
             Forest.join(trees).add_to(self.latest, self.features)
         self.average = np.float32(MEMORY) * self.average + np.float32(1 - MEMORY) * self.latest
         self.curve.append(self.score(self.average))
-        if not self.patience or self.curve[-1] > self.curve[self.best]:
+        # Among scores that the validation rows cannot tell apart, the latest has averaged the most trees.
+        if not self.patience or not self._gains(self.curve[-1], max(self.curve), 2 * self.tolerance):
             self.best, self.at_best = len(self.curve) - 1, self.average
         looks = -(-self.patience // STRIDE)
-        if not 0 < looks < len(self.curve):
+        if not 0 < looks < len(self.curve) or len(self.curve) * STRIDE <= FEWEST_ROUNDS:
             return False
         # A score that still climbs out of a dip has not stalled, even below its best.
         climbing = self._gains(self.curve[-2], self.curve[-1], self.tolerance / looks)
-        return not (climbing or self._gains(max(self.curve[:-looks]), self.curve[self.best], self.tolerance))
+        return not (climbing or self._gains(max(self.curve[:-looks]), max(self.curve), self.tolerance))
 
     @staticmethod
     def _gains(before: float, after: float, share: float) -> bool:
@@ -82,7 +85,7 @@ def boost(
     trees: list[Forest] = []
     ends = [0]  # how many trees there were at each look
     for done in range(1, most_rounds + 1):
-        shard = shards[(done - 1) % len(shards)]
+        shard = shards[(done - 1) // STAY % len(shards)]
         trees += rounds.grow(shard.grower, shard.features, *shard.derivatives(shard.catch_up(trees)))
         tick()
         if done % STRIDE == 0 or done == most_rounds:

@@ -112,18 +112,28 @@ def _add_trees(
     leaves: Matrix,
     pred: Matrix,
 ) -> None:
-    buffer = np.empty(BLOCK, np.int32)
+    """Trees are added four at a time, which with few outputs is nearly four times as fast."""
+    buffer, width, one_output = np.empty((4, BLOCK), np.int32), leaves.shape[1], leaves.shape[1] == 1
     for first_row in range(0, len(pred), BLOCK):
-        block = pred[first_row : first_row + BLOCK]
-        leaf, low, word = buffer[: len(block)], 0, 0
+        block, low, word = pred[first_row : first_row + BLOCK], 0, 0
         for t in range(len(trees)):
-            high, output = low + trees[t, N_SPLITS], np.uint64(trees[t, OUTPUT])
+            high, leaf = low + trees[t, N_SPLITS], buffer[t % 4, : len(block)]
             word += _find_leaves(features, first_row, splits[low:high], thresholds[low:high], categories[word:], leaf)
-            for i in range(len(block)):
-                row = np.uint64(low + t + leaf[i])  # unsigned, or the check for negative indices stops vectorising
-                for j in range(leaves.shape[1]):
-                    block[i, output + np.uint64(j)] += leaves[row, j]
+            for i in range(len(leaf)):
+                leaf[i] += low + t
             low = high
+            # Indices are unsigned, or the check for negative ones keeps the loops from being vectorised.
+            if one_output or t >= len(trees) // 4 * 4:
+                output = np.uint64(trees[t, OUTPUT])
+                for i in range(len(block)):
+                    for j in range(width):
+                        block[i, output + np.uint64(j)] += leaves[np.uint64(leaf[i]), j]
+            elif t % 4 == 3:
+                for i in range(len(block)):
+                    a, b = np.uint64(buffer[0, i]), np.uint64(buffer[1, i])
+                    c, d = np.uint64(buffer[2, i]), np.uint64(buffer[3, i])
+                    for j in range(width):
+                        block[i, j] += (leaves[a, j] + leaves[b, j]) + (leaves[c, j] + leaves[d, j])
 
 
 @exact_kernel

@@ -17,7 +17,6 @@ FIXED = {
     "force_col_wise": True,  # each feature's sums stay on one thread, so the thread count changes no tree
     "enable_bundle": False,
     "feature_pre_filter": False,
-    "bin_construct_sample_cnt": 20_000,
 }
 
 

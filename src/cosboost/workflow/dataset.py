@@ -10,6 +10,7 @@ import pandas as pd
 
 from cosboost.arrays import Index, Vector
 from cosboost.folders import written_aside
+from cosboost.peers import NO_PEERS, Peers
 from cosboost.workflow.roles import Roles
 from cosboost.workflow.splits import Fold
 
@@ -20,9 +21,10 @@ PARTS = ("train", "valid", "test")
 class Dataset:
     table: pd.DataFrame  # indexed by row number in its file
     roles: Roles
-    units: Index  # rows that depend on each other share one
+    blocks: Index  # for intervals: scored rows that depend on each other share one
     folds: list[Fold]  # the last trains the model that is kept; any before it cross-validate
-    facts: dict[str, Any]  # rows_read, rows_used, in_time_order, data_hash, missing, summary
+    facts: dict[str, Any]  # rows_read, rows_used, in_time_order, data_hash, basis, missing, summary
+    peers: Peers = NO_PEERS  # on a cluster, those who hold the other rows
 
     @property
     def known(self) -> Index:
@@ -53,7 +55,7 @@ class Dataset:
             aside.mkdir()
             self.table.to_parquet(aside / "table.parquet")
             rows = {f"{part}{i}": getattr(fold, part) for i, fold in enumerate(self.folds) for part in PARTS}
-            np.savez(aside / "rows.npz", allow_pickle=False, units=self.units, **rows)
+            np.savez(aside / "rows.npz", allow_pickle=False, blocks=self.blocks, **rows)
             description = {"roles": asdict(self.roles), "n_folds": len(self.folds), "facts": self.facts}
             (aside / "dataset.json").write_text(json.dumps(description, indent=1))
 
@@ -62,5 +64,5 @@ class Dataset:
         saved, rows = json.loads((folder / "dataset.json").read_text()), dict(np.load(folder / "rows.npz"))
         folds = [Fold(*(rows[f"{part}{i}"] for part in PARTS)) for i in range(saved["n_folds"])]
         return cls(
-            pd.read_parquet(folder / "table.parquet"), Roles(**saved["roles"]), rows["units"], folds, saved["facts"]
+            pd.read_parquet(folder / "table.parquet"), Roles(**saved["roles"]), rows["blocks"], folds, saved["facts"]
         )

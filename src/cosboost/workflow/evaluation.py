@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from cosboost.cosine import Vectors, unit_rows
 from cosboost.errors import DataWarning
 from cosboost.intervals import Tally
 from cosboost.scalers import TargetScaler
+from cosboost.scalers.moments import Columns, reciprocal
+from cosboost.totals import Total
 from cosboost.workflow.dataset import Dataset
 from cosboost.workflow.fitting import Fitted, fit_folds, fit_scaler
 from cosboost.workflow.predictions import Predictions
@@ -47,39 +49,39 @@ class Evaluation:
 
 
 def evaluate(dataset: Dataset, scalers: list[TargetScaler], fitted: Fitted, settings: Evaluate) -> Evaluation:
-    test, reference = fitted.test, settings.reference
+    test, reference, total = fitted.test, settings.reference, dataset.peers.total
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The earlier stages gave the same ones.
         references = fit_scaler(
             dataset, Scaler(method=reference.scaler, calibrate=False), Weights(values=reference.weights)
         )
         ridge = fit_folds(dataset, scalers, RIDGE | {"n_jobs": fitted.model.n_jobs}).test
     blinds = [_blind(dataset, rows, scaler) for rows, scaler in zip(dataset.learning_rows, scalers, strict=True)]
-    tallies = tally_all(fitted.valid, test, ridge, scalers, references, blinds)
+    tallies = _tallies(fitted.valid, test, ridge, scalers, references, blinds)
+    tallies = {name: replace(tally, sums=total(tally.sums)) for name, tally in tallies.items()}
     targets = pd.DataFrame(
         {
             "asked_share": scalers[-1].wanted_shares(),
-            "real_share": scalers[-1].shares(dataset.y(dataset.known), dataset.weight(dataset.known)),
-            "correlation": _correlations(test.scaled(test.true, references), test.scaled(test.pred, references)),
+            "real_share": scalers[-1].shares(dataset.y(dataset.known), dataset.weight(dataset.known), total),
+            "correlation": _correlations(test.scaled(test.true, references), test.scaled(test.pred, references), total),
         },
         pd.Index(test.targets, name="target"),
     ).round(10)
-    metrics = headline(tallies) | {
+    metrics = _headline(tallies) | {
         "rows_read": dataset.facts["rows_read"],
         "rows_used": dataset.facts["rows_used"],
-        "rows_scored": len(test.frame),
-        "zero_vectors": count_zero_vectors(test, scalers),
+        "rows_scored": int(total(len(test.frame))),
+        "zero_vectors": int(total(_count_zero_vectors(test, scalers))),
         "rounds": fitted.model.best_iteration_,
     }
     for fold in range(len(scalers) - 1):
         metrics[f"fold_cosine.{fold}"] = round(fitted.valid.only(fitted.valid.fold == fold).tally(scalers).score, 10)
     for name, row in targets.head(MOST_TARGET_METRICS).iterrows():
         metrics |= {f"target_correlation.{name}": row["correlation"], f"target_share.{name}": row["real_share"]}
-    return Evaluation(
-        metrics, targets, references, Profile.of(test, scalers), dataset.facts, len(dataset.folds[-1].test) > 0
-    )
+    profile = Profile() if dataset.peers.network else Profile.of(test, scalers)  # One worker's rows would mislead.
+    return Evaluation(metrics, targets, references, profile, dataset.facts, len(dataset.folds[-1].test) > 0)
 
 
-def tally_all(
+def _tallies(
     valid: Predictions,
     test: Predictions,
     ridge: Predictions,
@@ -102,7 +104,7 @@ def tally_all(
     }
 
 
-def headline(tallies: dict[str, Tally]) -> dict[str, Any]:
+def _headline(tallies: dict[str, Tally]) -> dict[str, Any]:
     """The scores, to ten decimals: beyond them, one processor's sums differ from another's."""
     scores = {name: tally.score for name, tally in tallies.items()}
     model, constant = scores["cosine"], scores["baseline_constant"]
@@ -112,20 +114,23 @@ def headline(tallies: dict[str, Tally]) -> dict[str, Any]:
     return {name: round(score, 10) + 0.0 for name, score in scores.items()}
 
 
-def count_zero_vectors(test: Predictions, scalers: list[TargetScaler]) -> int:
+def _count_zero_vectors(test: Predictions, scalers: list[TargetScaler]) -> int:
     z = test.scaled(test.true, scalers)
     return int((test.vectors.cosines(z, z) == 0).sum())
 
 
 def _blind(dataset: Dataset, rows: Vector, scaler: TargetScaler) -> Blind:
     z = scaler.transform(dataset.y(rows))
-    return Blind.fit(Vectors.of(z.shape, dataset.weight(rows), dataset.groups(rows), dataset.roles.center), z)
+    return Blind.fit(
+        Vectors.of(z.shape, dataset.weight(rows), dataset.groups(rows), dataset.roles.center), z, dataset.peers.total
+    )
 
 
-def _correlations(true: Matrix, pred: Matrix) -> Vector:
+def _correlations(true: Matrix, pred: Matrix, total: Total) -> Vector:
     """Pearson's r for each target, between its parts in the true and in the predicted directions."""
-    if true.shape[1] > 1:
-        true, pred = unit_rows(true), unit_rows(pred)
-    if len(true) < 2:
-        return np.zeros(true.shape[1])
-    return Vectors.of(true.T.shape, center=True).cosines(true.T, pred.T)
+    standardised = []
+    for z in (true, pred):
+        columns = Columns.of(unit_rows(z) if z.shape[1] > 1 else z, None, total)
+        mean, std = columns.mean_and_std()
+        standardised.append((columns.values - mean) * reciprocal(std) * (std > 1e-12 * np.abs(mean)))
+    return columns.average(standardised[0] * standardised[1])

@@ -24,7 +24,9 @@ class Fitted:
 def fit_scaler(dataset: Dataset, scaler: Scaler, weights: Weights) -> list[TargetScaler]:
     """One scaler for each fold, fitted on that fold's training rows alone."""
     return [
-        unfitted_scaler(scaler, weights, dataset.roles.targets).fit(dataset.y(rows), sample_weight=dataset.weight(rows))
+        unfitted_scaler(scaler, weights, dataset.roles.targets).fit_part(
+            dataset.y(rows), dataset.weight(rows), dataset.peers.total
+        )
         for rows in dataset.learning_rows
     ]
 
@@ -67,4 +69,5 @@ def _fit(dataset: Dataset, fold: Fold, scaler: TargetScaler, parameters: dict[st
         dataset.groups(train),
         eval_set,
         dataset.weight(valid),
+        dataset.peers,
     )

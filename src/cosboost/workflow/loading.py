@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cosboost.errors import InputError, listing
 from cosboost.features import Kind
+from cosboost.intervals import blocks
 from cosboost.workflow.dataset import Dataset
 from cosboost.workflow.project import data_hash, locate, text_hash
 from cosboost.workflow.roles import Roles
@@ -23,6 +25,8 @@ def load(data: Data, split: Split) -> Dataset:
     ids = [roles.id] if roles.id and roles.id not in (roles.time, roles.sample_weight) else []
     read = read_table(path, data, text=[*ids, *(name for name in roles.dropped if name not in roles.used)])
     table, left_out = usable_rows(read[roles.used], roles)
+    if table.empty:
+        raise InputError(f"No row can be used, because {left_out.most_common(1)[0][0]}. Check the column roles.")
     roles, unused = usable_features(table, roles)
     table, rows_read, n_main = table[roles.used], len(read), len(table)
     units = find_units(table, roles, kind)
@@ -30,6 +34,8 @@ def load(data: Data, split: Split) -> Dataset:
     if data.test_path:
         read = _read_test_file(data, roles, table)
         test, also_left_out = usable_rows(read, roles)
+        if test.empty:
+            raise InputError("No row of data.test_path has all its targets. To predict them, use cosboost predict.")
         rows_read, left_out = rows_read + len(read), left_out + also_left_out
         units = np.append(units, units.max() + 1 + find_units(test, roles, kind))
         if roles.id and roles.id not in roles.required and table[roles.id].dtype != test[roles.id].dtype:
@@ -44,16 +50,20 @@ def load(data: Data, split: Split) -> Dataset:
         *(f"Left out {listing(names)}: {reason}." for reason, names in unused.items() if names),
         _describe(folds, kind, len(table)),
     ]
-    facts = {
+    in_time_order = kind == "time" or bool(roles.time and not roles.group)
+    facts: dict[str, Any] = {
         "rows_read": rows_read,
         "rows_used": len(table),
-        "in_time_order": kind == "time" or bool(roles.time and not roles.group),
+        "in_time_order": in_time_order,
         "data_hash": (digest := data_hash(data.path, data.test_path)),
         "basis": basis(digest, data, split),
         "missing": list(data.missing),
         "summary": summary,
     }
-    return Dataset(table, roles, units, folds, facts)
+    block = np.zeros(len(table), np.intp)
+    for scored in (np.concatenate([fold.test[fold.test < n_main] for fold in folds]), np.arange(n_main, len(table))):
+        block[scored] = blocks(units[scored], in_time_order)
+    return Dataset(table, roles, block, folds, facts)
 
 
 def basis(digest: str, data: Data, split: Split) -> dict[str, str]:
@@ -80,8 +90,6 @@ def usable_rows(table: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, Counte
     for reason, unusable in reasons.items():
         left_out += Counter({reason: int((keep & unusable).sum())})
         keep &= ~unusable.to_numpy()
-    if not keep.any():
-        raise InputError(f"No row can be used, because {left_out.most_common(1)[0][0]}. Check the column roles.")
     return (table if keep.all() else table[keep]), left_out
 
 

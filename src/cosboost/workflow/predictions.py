@@ -10,7 +10,7 @@ import pandas as pd
 
 from cosboost.arrays import Index, Matrix
 from cosboost.cosine import Metric, Vectors
-from cosboost.intervals import Tally, blocks
+from cosboost.intervals import Tally
 from cosboost.scalers import TargetScaler
 from cosboost.workflow.dataset import Dataset
 
@@ -34,7 +34,7 @@ class Predictions:
         place = {
             "_row": table.index.to_numpy(),
             "_fold": np.concatenate([np.full(len(rows), fold) for fold, rows, _ in parts]),
-            "_unit": dataset.units[rows],
+            "_block": dataset.blocks[rows],
             "_time": table[roles.time].to_numpy() if roles.time else None,
             "_group": table[roles.group].to_numpy() if roles.group else None,
             "_weight": dataset.weight(rows),
@@ -71,7 +71,7 @@ class Predictions:
 
     @cached_property
     def block(self) -> Index:
-        return blocks(self.frame["_unit"].to_numpy(), self.in_time_order)
+        return self.frame["_block"].to_numpy()
 
     def scaled(self, y: Matrix, scalers: list[TargetScaler]) -> Matrix:
         """Each row under its own fold's scaler."""

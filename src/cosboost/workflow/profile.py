@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cosboost.arrays import Vector
-from cosboost.intervals import Tally, blocks
+from cosboost.intervals import Tally
 from cosboost.scalers import TargetScaler
 from cosboost.workflow.predictions import Predictions
 
@@ -33,9 +33,8 @@ class Profile:
             medians = np.array([np.median(lengths[tenth]) for tenth in tenths])
             by_length = medians, np.round([cosines[tenth].mean() for tenth in tenths], 10)
         if test.in_time_order:
-            block = blocks(test.frame["_unit"].to_numpy(), in_time_order=True)
-            middles = test.frame["_time"].groupby(block).median().to_numpy()
-            by_time = middles, Tally.of(vectors, true, pred, block).block_scores.round(10)
+            middles = test.frame["_time"].groupby(test.block).median().to_numpy()
+            by_time = middles, Tally.of(vectors, true, pred, test.block).block_scores.round(10)
         elif "_group" in test.frame:
             block, labels = pd.factorize(test.frame["_group"])
             by_group = pd.Series(Tally.of(vectors, true, pred, block).block_scores.round(10), labels.astype(str))

@@ -40,8 +40,8 @@ def data_hash(path: str | None, test_path: str | None) -> str:
     """The SHA-256 of the table; for several files, that of their digests."""
     places = [locate(path), *([locate(test_path, "data.test_path")] if test_path else [])]
     if len(places) == 1 and places[0].is_file():
-        return _file_hash(places[0])
-    return text_hash(*(folder_hash(place, "*") if place.is_dir() else _file_hash(place) for place in places))
+        return file_hash(places[0])
+    return text_hash(*(folder_hash(place, "*") if place.is_dir() else file_hash(place) for place in places))
 
 
 def code_hash() -> str:
@@ -52,7 +52,7 @@ def code_hash() -> str:
 
 def folder_hash(folder: Path, pattern: str) -> str:
     files = {file.relative_to(folder).as_posix(): file for file in folder.rglob(pattern) if file.is_file()}
-    return text_hash(*(f"{name} {_file_hash(files[name])}" for name in sorted(files)))
+    return text_hash(*(f"{name} {file_hash(files[name])}" for name in sorted(files)))
 
 
 def text_hash(*texts: str) -> str:
@@ -64,6 +64,6 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]+", r"\1?***", re.sub(r"://[^\s]*@", "://***@", text))
 
 
-def _file_hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

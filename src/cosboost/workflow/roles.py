@@ -8,7 +8,7 @@ from cosboost.errors import InputError, listing
 from cosboost.workflow.settings import Data
 from cosboost.workflow.tables import find_column, find_columns
 
-RESERVED = ("_row", "_fold", "_unit", "_group", "_weight", "_time")  # in predictions.parquet
+RESERVED = ("_row", "_fold", "_block", "_group", "_weight", "_time")  # in predictions.parquet
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,18 @@ from cosboost.workflow.tables.times import DATE_LIKE, match_pattern, parse_times
 _VOTERS = 200
 
 
-def infer_kind(cells: pa.Array, options: ReadOptions) -> Kind:
-    """The kind of most cells. The rest must then fit it, so a few odd ones cannot turn numbers into text."""
+def stored_kind(cells: pa.Array) -> Kind:
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return "time"
+    return (
+        "text" if is_text(cells) or pa.types.is_dictionary(cells.type) or pa.types.is_temporal(cells.type) else "number"
+    )
+
+
+def infer_kind(cells: pa.Array, options: ReadOptions) -> Kind:
+    """The kind of most cells. The rest must then fit it, so a few odd ones cannot turn numbers into text."""
     if not is_text(cells):
-        return "text" if pa.types.is_dictionary(cells.type) or pa.types.is_temporal(cells.type) else "number"
+        return stored_kind(cells)
     pattern = options.date_format if options.date_format not in DATE_ORDERS else None
     if not pattern and cells.null_count < len(cells) / 2 and plain_numbers(_spread(cells)) is not None:
         return "number"

@@ -10,14 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cosboost.errors import InputError
+from cosboost.features import Kind
 from cosboost.workflow.tables.header import name_columns
+from cosboost.workflow.tables.kinds import stored_kind
 from cosboost.workflow.tables.source import Source
 
 SUFFIXES = (".parquet", ".pq")
 
 
 def open_parquet(path: Path) -> Source:
-    files = _parts(path) if path.is_dir() else [path]
+    files = parts(path)
     names = _names(files[0], path)
 
     def scan(wanted: list[str], size: int) -> Generator[pa.Table]:
@@ -36,7 +38,15 @@ def open_parquet(path: Path) -> Source:
     return Source(list(names), scan)
 
 
-def _parts(folder: Path) -> list[Path]:
+def stored_kinds(file: Path) -> dict[str, Kind]:
+    """Each column's kind by its stored type alone."""
+    empty = pq.read_schema(file).empty_table()
+    return {name: stored_kind(empty[stored].combine_chunks()) for name, stored in _names(file, file.parent).items()}
+
+
+def parts(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        return [folder]
     files = [
         file
         for file in folder.rglob("*")

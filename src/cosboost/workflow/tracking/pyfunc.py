@@ -1,6 +1,7 @@
 """The model in MLflow's form: the model folder, with this module as its loader. Nothing is pickled."""
 
 import shutil
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,7 +24,8 @@ def log_model(run: str, folder: Path) -> None:
     # With a declared type MLflow would refuse whole numbers for a double, or a gap for a long. The model checks instead.
     inputs = Schema([ColSpec(AnyType(), name) for name in model.schema_.names or ()])
     signature = ModelSignature(inputs, Schema([ColSpec("double", name) for name in model.scaler_.names or ()]))
-    with TemporaryDirectory() as scratch, mlflow.start_run(run):
+    with TemporaryDirectory() as scratch, mlflow.start_run(run), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example was not provided")  # It would copy users' rows to the store.
         # The source goes along, so that the model is served by the code that trained it, with nothing more to install.
         unneeded = shutil.ignore_patterns("__pycache__", "shipped")
         code = shutil.copytree(project.PACKAGE, Path(scratch, "cosboost"), ignore=unneeded)
