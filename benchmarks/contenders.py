@@ -134,6 +134,7 @@ def catboost_multi_rmse(train: Part, valid: Part, settings: Settings) -> Predict
         learning_rate=settings.rate,
         border_count=settings.bins - 1,
         cat_features=categorical,
+        one_hot_max_size=255,  # several times faster than its target statistics
         thread_count=THREADS,
         allow_writing_files=False,
         verbose=False,

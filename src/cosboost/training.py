@@ -63,7 +63,7 @@ class Trainer:
 
     def train(self, recipes: list[Recipe], train: Rows, valid: Rows) -> Trained:
         shards, whole = self._samples(train), valid.sample(self.scaler, self.center)
-        some = whole if len(valid) < SHARD_ROWS else self._samples(valid, SHARD_ROWS // 2, most=1)[0]
+        some = whole if len(valid) < 2 * SHARD_ROWS else self._samples(valid, most=1)[0]
         members = self._each(lambda trainer, i: trainer._member(recipes[i], shards, some, whole), len(recipes))
         predictor = self._joined(members)
         length, offset = self._length(predictor.raw(whole.features), valid.scaled(self.scaler), whole)
@@ -93,8 +93,8 @@ class Trainer:
                 lambda i: work(replace(self, threads=threads, seed=self.seed + i), i), range(count), self.threads
             )
 
-    def _samples(self, rows: Rows, size: int = SHARD_ROWS, most: int | None = None) -> list[Sample]:
-        count = max(1, min(len(rows) // size, 1 if self.network else 30_000))
+    def _samples(self, rows: Rows, most: int | None = None) -> list[Sample]:
+        count = 1 if self.network else max(1, len(rows) // SHARD_ROWS)
         shards = rows.shards(count, np.random.default_rng(self.seed))[:most]
         return in_threads(lambda shard: shard.sample(self.scaler, self.center), shards, self.threads)
 

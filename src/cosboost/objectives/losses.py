@@ -16,7 +16,9 @@ from cosboost.objectives.differences import Scheme, finite_difference, stencil
 Derivatives = tuple[Matrix, Matrix]
 Loss = Callable[[Matrix, Matrix], Vector]
 
-RELATIVE_STEP = 1e-3  # of ρ/√n, the size of a typical cell
+# Steps, as shares of ρ/√n, the size of a typical cell.
+STEP = 1e-3
+FIRST_STEP = 1e-9  # for the cosine's first difference, which loses nothing to cancellation
 LEAST_COSINE = 0.1
 
 
@@ -31,15 +33,14 @@ def softened_cosine(vectors: Vectors, y_true: Matrix, y_pred: Matrix, softness: 
 def differenced_cosine(
     vectors: Vectors, y_true: Matrix, y_pred: Matrix, softness: float, scheme: Scheme
 ) -> Derivatives:
-    """The same loss by finite differences, with the analytic stand-in as a floor under the second difference."""
-    first, second, rho, cosine = cosine_differences(vectors, y_true, y_pred, softness, scheme)
-    floor = _flatness(vectors, float(cosine.mean())) / rho**2
-    return _in_rows(vectors, y_pred, first, np.maximum(second, vectors.spread(floor)))
+    """The same loss with its gradient by finite differences. The second difference is negative too often to use."""
+    first, _, rho, cosine = cosine_differences(vectors, y_true, y_pred, softness, scheme, FIRST_STEP)
+    return _in_rows(vectors, y_pred, first, _flatness(vectors, float(cosine.mean())) / rho**2)
 
 
 def textbook_cosine(vectors: Vectors, y_true: Matrix, y_pred: Matrix, scheme: Scheme) -> Derivatives:
     """The exact cosine with the raw second difference as its curvature. It trains badly, and is here to show that."""
-    first, second, _, _ = cosine_differences(vectors, y_true, y_pred, 0.0, scheme)
+    first, second, _, _ = cosine_differences(vectors, y_true, y_pred, 0.0, scheme, STEP)
     return _in_rows(vectors, y_pred, first, second)
 
 
@@ -64,7 +65,7 @@ def own_loss(
 
     rho = np.sqrt(np.sum(p**2, axis=1, keepdims=True) + softness**2)
     with np.errstate(invalid="ignore", divide="ignore"):  # The boosting loop refuses what is not finite.
-        first, second = finite_difference(per_row, p, scheme=scheme, step=RELATIVE_STEP * rho / np.sqrt(p.shape[1]))
+        first, second = finite_difference(per_row, p, scheme=scheme, step=STEP * rho / np.sqrt(p.shape[1]))
     curvature = np.maximum(second, np.linalg.norm(first, axis=1, keepdims=True) / rho)
     counts = t.any(axis=1, keepdims=True) | (vectors.metric != "rows")  # a zero row has no direction to learn
     weight = vectors.row_weight[:, None]
@@ -72,7 +73,7 @@ def own_loss(
 
 
 def cosine_differences(
-    vectors: Vectors, y_true: Matrix, y_pred: Matrix, softness: float, scheme: Scheme, step: float | None = None
+    vectors: Vectors, y_true: Matrix, y_pred: Matrix, softness: float, scheme: Scheme, step: float
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """First and second differences for every cell at once, in O(n); then each vector's ρ and c."""
     p, v = vectors.cells(y_pred).astype(np.float64), vectors.units(y_true)
@@ -87,7 +88,7 @@ def cosine_differences(
         moved = np.sqrt(r * r + growth)
         return (c * growth / (r + moved) - delta * v) / moved
 
-    h = vectors.spread(RELATIVE_STEP * rho / np.sqrt(vectors.sizes)) if step is None else step
+    h = vectors.spread(step * rho / np.sqrt(vectors.sizes))
     return *stencil(change, h, scheme), rho, cosine
 
 

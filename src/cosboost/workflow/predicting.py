@@ -9,7 +9,7 @@ from cosboost.cosine import unit_rows
 from cosboost.errors import InputError
 from cosboost.estimator import CosineRegressor
 from cosboost.features import Kind
-from cosboost.workflow.tables import ReadOptions, find_column, column_names, read_batches, write_batches
+from cosboost.workflow.tables import ReadOptions, column_names, find_column, read_batches, write_batches
 
 BATCH_CELLS = 2_000_000
 

@@ -71,7 +71,8 @@ class RunFolder:
         save_scaler(scalers[-1], self / "scaler.json")
 
     def scalers(self) -> list["TargetScaler"]:
-        from cosboost import TargetScaler, load_scaler
+        from cosboost.persistence import load_scaler
+        from cosboost.scalers import TargetScaler
 
         return [*map(TargetScaler.from_dict, self.read("fold_scalers.json")), load_scaler(self / "scaler.json")]
 
@@ -82,7 +83,7 @@ class RunFolder:
                 predictions.save(aside)
 
     def fitted(self) -> "Fitted":
-        from cosboost import CosineRegressor
+        from cosboost.estimator import CosineRegressor
         from cosboost.workflow.fitting import Fitted
 
         return Fitted(CosineRegressor.load(self / "model"), self.predictions("validation"), self.predictions())

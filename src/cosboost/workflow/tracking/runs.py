@@ -125,7 +125,7 @@ def _log_values(
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """The settings that have a value, by dotted name. Weights by column name stay one value."""
     for name, value in config.items():
-        if isinstance(value, dict) and name not in ("values", "weights") or (name == "weights" and not prefix):
+        if (isinstance(value, dict) and name not in ("values", "weights")) or (name == "weights" and not prefix):
             yield from _flat(value, f"{prefix}{name}.")
         elif value is not None and value != []:
             yield f"{prefix}{name}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,63 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A virtual environment holds absolute paths, so a project that moves gets a new one.
+ENV := .venv/built-in-$(shell pwd | cksum | cut -d ' ' -f 1)
+SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+# Runs a command as root, in a network namespace that has only loopback.
+# The second address is there because Slurm takes a machine with 127.0.0.1 alone to have no IPv4.
+OFFLINE := $(SUDO) env "PATH=$(CURDIR)/$(BIN):$(PATH)" unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec "$$@"' -
+debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(1); }
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run test lint test-browser test-install test-offline test-cluster studies benchmark benchmark-features lock
+
+run: $(ENV)
+	@git rev-parse --git-dir >/dev/null 2>&1 || $(BIN)/dvc config --local core.no_scm true
+	$(BIN)/dvc repro
+
+test: $(ENV)
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: $(ENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test-browser: $(ENV)
+	$(call debian,chromium)
+	$(BIN)/pytest -q tests/system/test_browser.py
+
+test-install: $(ENV)
+	$(BIN)/pytest -q tests/system/test_install.py
+
+test-offline: $(ENV)
+	$(call debian,iproute2 strace)
+	$(OFFLINE) pytest -q tests/system/test_offline.py
+
+test-cluster: $(ENV)
+	$(call debian,iproute2 munge postgresql slurm-client slurmctld slurmd)
+	$(OFFLINE) pytest -q -s tests/system/test_slurm.py tests/system/test_dask.py
+
+studies: $(ENV)
+	$(BIN)/dvc repro --recursive pipelines
+
+# The peers are their newest releases, in an environment of their own. TABLES=DIR names a folder of tables.
+benchmark:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --upgrade --editable '.[benchmarks]'
+	.venv-peers/bin/python -m benchmarks.peers $(TABLES)
+
+benchmark-features: $(ENV)
+	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.targets $(TABLES)
+
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest --no-header --no-annotate \
+		--extra dev --extra dask --extra slurm pyproject.toml -o requirements.lock
+
+$(ENV): requirements.lock pyproject.toml
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.lock --editable .
+	@touch $@

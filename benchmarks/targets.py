@@ -1,0 +1,203 @@
+"""Single features beside what people would use instead. python -m benchmarks.targets [FOLDER] [--only NAME ...]"""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from sklearn.metrics.pairwise import paired_cosine_distances
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import tables
+from benchmarks.measure import markdown, process, seconds
+from cosboost import CosineObjective, CosineRegressor, TargetScaler, cosine_score, finite_difference
+
+Rows = Iterator[tuple[str, str, str]]  # what, cosboost's figure, and what it stands against
+FIT = """
+import sys, time
+from benchmarks.tables import synthetic
+from cosboost import CosineRegressor
+X, y = synthetic(*map(int, sys.argv[1:]))
+for _ in range(2 if len(y) < 10_000 else 1):
+    began = time.perf_counter()
+    CosineRegressor("standard").fit(X, y).predict(X[:10])
+    print(time.perf_counter() - began)
+"""
+TIMED_RUN = """
+import sys, time
+import cosboost.cli.run, cosboost.workflow.reports.run_report, cosboost.workflow.tracking.pyfunc
+import mlflow.store.tracking.sqlalchemy_store
+from cosboost import CosineRegressor
+from cosboost.cli.main import main
+fit, fits = CosineRegressor.fit, []
+def timed(*arguments):
+    began = time.perf_counter()
+    model = fit(*arguments)
+    fits.append(time.perf_counter() - began)
+    return model
+CosineRegressor.fit, began = timed, time.perf_counter()
+main(sys.argv[1:])
+print(time.perf_counter() - began - fits[0])
+"""
+
+
+def versus(what: str, ours: float, other: str, theirs: float) -> tuple[str, str, str]:
+    return what, f"{ours:.3g} s", f"{other}: {theirs:.3g} s, {theirs / ours:,.2f} times as long"
+
+
+def numerics(_: Path) -> Rows:
+    true, pred = np.random.default_rng(0).normal(size=(2, 1_000_000, 12))
+    ours, theirs = (seconds(partial(score, true, pred), 7) for score in (cosine_score, paired_cosine_distances))
+    yield versus("`cosine_score`, 1,000,000 × 12", ours, "`paired_cosine_distances`", theirs)
+    ours, theirs = (
+        seconds(partial(scaler.fit_transform, true), 7) for scaler in (TargetScaler("standard"), StandardScaler())
+    )
+    yield versus('`TargetScaler("standard")`, the same table', ours, "`StandardScaler`", theirs)
+
+
+def objectives(_: Path) -> Rows:
+    X, y = tables.synthetic(300_000, 20, 1)
+    data = lightgbm.Dataset(X, y[:, 0], params={"verbosity": -1}).construct()
+    trainings = [
+        partial(lightgbm.train, {"objective": o, "verbosity": -1}, data, 100) for o in (CosineObjective(), "l2")
+    ]
+    ours, theirs = np.min([[seconds(training, 1) for training in trainings] for _ in range(5)], axis=0)
+    yield versus("`CosineObjective`, 100 rounds on 300,000 × 20", ours, "built-in squared error", theirs)
+    t, p = y[:32_000, 0] / np.linalg.norm(y[:32_000]), X[:32_000, 0].copy()
+    loop = seconds(lambda: finite_difference(lambda p: 1 - p @ t / np.sqrt(p @ p), p), 1)
+    yield versus(
+        "Finite differences of 32,000 rows",
+        seconds(partial(CosineObjective("central"), t, p), 20),
+        "element by element",
+        loop,
+    )
+
+
+def one_row(_: Path) -> Rows:
+    X, y = tables.synthetic(20_000, 20, 8)
+    for kind, features in (("an array", X), ("a DataFrame", pd.DataFrame(X).add_prefix("x"))):
+        models = CosineRegressor().fit(features, y), lightgbm.LGBMRegressor(verbosity=-1).fit(features, y[:, 0])
+        ours, theirs = (seconds(partial(model.predict, features[:1]), 500) for model in models)
+        yield versus(f"Predicting one row of {kind}, 8 targets", ours, "`LGBMRegressor`, one target", theirs)
+
+
+def growth(_: Path) -> Rows:
+    def per_round(n_rows: int) -> float:
+        X, y = tables.synthetic(n_rows * 5 // 4, 20, 8)
+        fits = [CosineRegressor(n_estimators=n, early_stopping_rounds=0).fit for n in (100, 300)]
+        few, many = (
+            seconds(partial(fit, X[:n_rows], y[:n_rows], eval_set=(X[n_rows:], y[n_rows:])), 2) for fit in fits
+        )
+        return (many - few) / 200
+
+    times = {n_rows: per_round(n_rows) for n_rows in (10_000, 100_000, 1_000_000)}
+    for n_rows in (10_000, 100_000):
+        yield versus(f"A round on {n_rows:,} rows", times[n_rows], f"{10 * n_rows:,} rows", times[10 * n_rows])
+    _, peak, printed = process(sys.executable, "-c", FIT, 1_000_000, 50, 100)
+    size = 1_000_000 * 150 * 8 / 2**20
+    yield (
+        "Fitting 1,000,000 × 50 → 100",
+        f"{float(printed):.0f} s, peak {peak:,.0f} MB",
+        f"the input: {size:,.0f} MB, {peak / size:.2f} times less",
+    )
+
+
+def compiling(scratch: Path) -> Rows:
+    for which in ("the first process", "later processes"):
+        first, second = map(
+            float, process(sys.executable, "-c", FIT, 2000, 20, 8, NUMBA_CACHE_DIR=str(scratch))[2].split()
+        )
+        yield f"Compiling in {which}", f"{first - second:.2f} s", ""
+
+
+def files(scratch: Path) -> Rows:
+    from cosboost.workflow.tables import read_table
+
+    X, y = tables.synthetic(500_000, 20, 3)
+    frame = pd.DataFrame(X).add_prefix("x").round(7).assign(kind=np.where(y[:, 0] > 0, "high", "low"))
+    CosineRegressor().fit(frame, y).save(scratch / "model")
+    peaks, table = [], pa.Table.from_pandas(frame)
+    for copies in (1, 3, 10):
+        pyarrow.csv.write_csv(pa.concat_tables([table] * copies), scratch / "big.csv")
+        spent, peak, _ = process("cosboost", "predict", "model", "big.csv", "-o", "out.parquet", cwd=scratch)
+        peaks.append(f"{peak:.0f} MB")
+    yield (
+        "`cosboost predict` on 5,000,000 rows",
+        f"{spent:.0f} s, peak {peaks[2]}",
+        f"500,000 rows: {peaks[0]}; 1,500,000: {peaks[1]}",
+    )
+    ours, theirs = (seconds(partial(read, scratch / "big.csv"), 2) for read in (read_table, pd.read_csv))
+    yield versus(
+        f"Reading a {(scratch / 'big.csv').stat().st_size / 1e9:.2f} GB CSV", ours, "`pandas.read_csv`", theirs
+    )
+
+
+def pipeline(scratch: Path) -> Rows:
+    def timed(*command: str) -> float:
+        return min(process(*command, cwd=scratch)[0] for _ in range(3))
+
+    process("cosboost", "init", scratch)
+    process("dvc", "repro", cwd=scratch)
+    yield versus("`dvc status`", timed("dvc", "status"), "`dvc repro` with nothing to do", timed("dvc", "repro"))
+    scalers = "scaler=none,mean_abs,standard,normal,normal_keep_mean,geometric_median"
+    yield versus(
+        "`cosboost run`",
+        timed("cosboost", "run"),
+        "a sweep of twelve",
+        timed("cosboost", "run", "-m", scalers, "weights=uniform,wind"),
+    )
+    yield "`cosboost --help`", f"{timed('cosboost', '--help'):.2g} s", ""
+
+
+def overhead(scratch: Path, folder: Path) -> Rows:
+    run = [
+        "run",
+        "data=table",
+        f"data.path={folder.absolute() / 'beijing_air.parquet'}",
+        "data.targets=[*_next24h]",
+        "data.time=time",
+    ]
+    ours = min(float(process(sys.executable, "-c", TIMED_RUN, *run, cwd=scratch)[2].split()[-1]) for _ in range(2))
+    train, valid, _ = next(next(t for t in tables.from_folder(folder) if t.name == "beijing_air").splits())
+
+    def per_output() -> None:
+        for target, valid_target in zip(train[1].T, valid[1].T, strict=True):
+            data, stop = lightgbm.Dataset(train[0], target.copy()), lightgbm.early_stopping(50, verbose=False)
+            lightgbm.train(
+                {"verbosity": -1}, data, 5000, [data.create_valid(valid[0], valid_target.copy())], callbacks=[stop]
+            )
+
+    yield versus(
+        "`cosboost run` on `beijing_air`, besides imports and the fit",
+        ours,
+        "per-output LightGBM's fit",
+        seconds(per_output, 1),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="the folder of tables, for the one row on beijing_air")
+    parser.add_argument("--only", nargs="+")
+    arguments = parser.parse_args()
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    parts = {part.__name__: part for part in (numerics, objectives, one_row, growth, compiling, files, pipeline)}
+    if arguments.folder:
+        parts["overhead"] = partial(overhead, folder=arguments.folder)
+    rows = []
+    for name in arguments.only or parts:
+        with TemporaryDirectory() as scratch:
+            rows += parts[name](Path(scratch))
+    print(markdown(["What", "cosboost", "Beside"], rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+import lightgbm
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pytest import approx
+
+from cosboost import CosineObjective, InputError, cosine_score
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(2000, 4))
+Y = X[:, 0] * (X[:, 1] > 0) + 0.3 * RNG.normal(size=2000)
+QUIET = {"verbosity": -1, "metric": "None", "num_threads": 1}
+
+
+def trained(y, objective=None, **dataset):
+    return lightgbm.train(
+        QUIET | {"objective": objective or CosineObjective()}, lightgbm.Dataset(X[:1500], y[:1500], **dataset), 40
+    )
+
+
+@pytest.mark.parametrize("derivatives", ["analytic", "central", "forward", "backward"])
+@pytest.mark.parametrize("factor", [1e-6, 1, 1e6])
+def test_it_trains_from_zero_in_any_units(derivatives, factor):
+    assert cosine_score(Y[1500:], trained(Y * factor, CosineObjective(derivatives)).predict(X[1500:])) > 0.88
+
+
+def test_the_scikit_learn_interface_gives_the_same_model():
+    weight = np.random.default_rng(1).random(1500)
+    model = lightgbm.LGBMRegressor(objective=CosineObjective(), n_estimators=40, **QUIET).fit(
+        X[:1500], Y[:1500], weight
+    )
+    assert_allclose(model.predict(X), trained(Y, weight=weight).predict(X))
+
+
+def test_weights_are_honoured():
+    flipped = np.arange(2000) % 3 > 0
+    model = trained(np.where(flipped, -Y, Y), weight=np.where(flipped, 0, 1.0)[:1500])
+    assert cosine_score(Y[1500:], model.predict(X[1500:])) > 0.85
+
+
+def test_groups_are_honoured():
+    groups = np.arange(2000) // 100
+    y = np.where(groups == 0, -1000 * Y, Y)  # Down the whole column, this one group would decide everything.
+    assert cosine_score(Y[1500:], trained(y, group=[100] * 15).predict(X[1500:])) > 0.8
+    assert cosine_score(Y[1500:], trained(y).predict(X[1500:])) < 0
+
+
+def test_early_stopping_follows_the_cosine():
+    objective = CosineObjective(center=True)
+    model = lightgbm.LGBMRegressor(objective=objective, n_estimators=500, **QUIET)
+    stop = [lightgbm.early_stopping(10, verbose=False)]
+    model.fit(X[:1500], Y[:1500], eval_X=X[1500:], eval_y=Y[1500:], eval_metric=objective.evaluate, callbacks=stop)
+    assert model.best_iteration_ < 500
+    assert model.best_score_["valid_0"]["cosine"] == approx(
+        cosine_score(Y[1500:], model.predict(X[1500:]), center=True)
+    )
+
+
+def test_cross_validation():
+    objective, data = CosineObjective(), lightgbm.Dataset(X, Y)
+    curve = lightgbm.cv(QUIET | {"objective": objective}, data, 30, nfold=3, stratified=False, feval=objective.evaluate)
+    assert curve["valid cosine-mean"][-1] > 0.88
+
+
+def test_a_bad_label_is_named():
+    with pytest.raises(InputError, match="NaN in row 1"):
+        CosineObjective()(np.array([1, np.nan]), np.zeros(2))

@@ -1,0 +1,196 @@
+import subprocess
+import sys
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pytest import approx
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import ROOT, make_xy
+
+from cosboost import CosineRegressor, InputError, TargetScaler, cosine_score, cosine_scorer, training
+from cosboost.cosine import unit_rows
+from cosboost.scalers import Method
+
+X, Y = make_xy(1500)
+TRAIN, VALID, TEST = ((X[rows], Y[rows]) for rows in (slice(900), slice(900, 1200), slice(1200, None)))
+
+
+def fitted(**parameters):
+    return CosineRegressor(**{"scaler": "mean_abs"} | parameters).fit(*TRAIN, eval_set=VALID)
+
+
+def angle(y_true, y_pred):
+    return np.arccos(np.clip(np.sum(y_true * y_pred, axis=1) / np.linalg.norm(y_pred, axis=1), -1, 1))
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"trees": "per_output"},
+        {"preset": "best"},
+        {"objective": "squared_error"},
+        {"objective": "cosine_textbook"},
+        {"objective": angle},
+        {"objective": lambda t, p: 1e6 * np.abs(t - p).sum(axis=1), "trees": "per_output"},
+        {"start": "constant"},
+        {"center": True},
+        {"subsample": 0.5, "extra_trees": True, "max_depth": 4},
+    ],
+)
+def test_it_beats_a_linear_model(parameters):
+    linear = fitted(start="linear", n_estimators=0, center=parameters.get("center", False))
+    assert fitted(**parameters).score(*TEST) > linear.score(*TEST) + 0.1
+
+
+@pytest.mark.parametrize("method", get_args(Method))
+def test_predictions_are_in_the_targets_units(method):
+    model = CosineRegressor(method, weights={"a": 1, "b": 2, "c": 3}).fit(
+        TRAIN[0], TRAIN[1] + 5, eval_set=(VALID[0], VALID[1] + 5)
+    )
+    pred, true = model.predict(TEST[0]), TEST[1] + 5
+    assert np.mean((pred - true)["b"] ** 2) < 0.6 * true["b"].var()
+    assert_allclose(unit_rows(model.scaler_.transform(pred)), model.predict_direction(TEST[0]), atol=1e-9)
+    assert model.score(TEST[0], true) == approx(cosine_score(*map(model.scaler_.transform, (true, pred))))
+
+
+def test_the_learning_curve_scores_the_model_that_is_kept():
+    model = fitted()
+    assert dict(model.learning_curve_)[model.best_iteration_] == approx(model.score(*VALID), abs=1e-6)
+    assert fitted(n_estimators=10, early_stopping_rounds=0).best_iteration_ == 10
+
+
+def test_a_centred_single_target_keeps_its_level():
+    y = Y["b"] + 1000
+    pred = CosineRegressor(center=True).fit(X[:1200], y[:1200]).predict(X[1200:])
+    assert pred.shape == (300,)
+    assert np.mean((pred - y[1200:]) ** 2) < 0.2 * y.var()
+
+
+def test_each_group_counts_equally():
+    groups = np.arange(1500) % 20
+    y = np.where(groups < 3, -1000, 1) * Y["b"]
+    assert cosine_score(Y["b"], CosineRegressor().fit(X, y, groups=groups).predict(X)) > 0.7
+    assert cosine_score(Y["b"], CosineRegressor().fit(X, y).predict(X)) < 0
+
+
+@pytest.mark.parametrize("targets", [["a", "b", "c"], ["b"]])
+def test_sample_weights_reach_the_scaler_and_the_loss(targets):
+    wrong = (np.arange(1200) % 3 > 0)[:, None]
+    y, weight = np.where(wrong, -5, 1) * Y[targets][:1200], np.where(wrong[:, 0], 1e-6, 1)
+    model = CosineRegressor("mean_abs").fit(X[:1200], y, weight)
+    assert model.score(TEST[0], TEST[1][targets]) > 0.75
+    assert_allclose(1 / model.scaler_.scale_, Y[targets][:1200:3].abs().mean(), rtol=1e-3)
+
+
+def test_without_an_eval_set_every_row_is_learnt_from():
+    def direction(y):
+        return CosineRegressor(start="constant", n_estimators=0).fit(X[:30], y).predict_direction(X[:1])[0]
+
+    y = np.random.default_rng(0).normal(size=(30, 3))
+    assert_allclose(direction(y), unit_rows(unit_rows(y).mean(axis=0, keepdims=True))[0], atol=1e-4)
+
+
+def test_validation_rows_are_never_trained_on():
+    only_there = pd.concat([VALID[0].assign(colour="pink")] * 2)
+    model = CosineRegressor().fit(*TRAIN, eval_set=(only_there, pd.concat([VALID[1]] * 2)))
+    assert "pink" not in model.schema_.categories[3]
+    assert_array_equal(model.predict(only_there), model.predict(only_there.assign(colour=None)))
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_table_in_several_shards(grouped, monkeypatch):
+    X, y = make_xy(9000)
+    y, groups = (y["b"], np.arange(9000) % 500) if grouped else (y, None)
+    whole = CosineRegressor("mean_abs").fit(X, y, groups=groups)
+    monkeypatch.setattr(training, "SHARD_ROWS", 1500)
+    sharded = CosineRegressor("mean_abs").fit(X, y, groups=groups)
+    true = TEST[1]["b"] if grouped else TEST[1]
+    assert sharded.score(TEST[0], true) == approx(whole.score(TEST[0], true), abs=0.01)
+    assert sharded.score(TEST[0], true) != whole.score(TEST[0], true)
+
+
+@pytest.mark.parametrize("preset", ["default", "best"])
+def test_the_thread_count_changes_nothing(preset):
+    X, y = make_xy(12_000 if preset == "default" else 400)
+    one, two = (CosineRegressor(preset=preset, n_jobs=n).fit(X, y).predict(X) for n in (1, 2))
+    assert_array_equal(one, two)
+
+
+def test_importances_find_the_features_that_matter():
+    noise = np.random.default_rng(0).normal(size=1500)
+    model = CosineRegressor().fit(X.assign(noise=noise), Y["b"])
+    assert model.feature_importances_.sum() == approx(1)
+    assert dict(zip(model.feature_names_in_, model.feature_importances_, strict=True))["x1"] > 0.7
+
+
+@pytest.mark.parametrize("example", ["weather", "flights"])
+def test_every_softened_form_matches_the_analytic_one_in_any_units(example):
+    if example == "weather":
+        table = pd.read_csv(ROOT / "data" / "nyc_weather_change.csv").drop(columns="time_hour")
+        y, groups = table.filter(like="next6h"), None
+    else:
+        table = pd.read_parquet(ROOT / "data" / "flights.parquet")
+        y, groups = table[["arr_delay"]], table.pop("date")
+    X, n = table.drop(columns=y.columns), len(table)
+    parts = slice(int(0.64 * n)), slice(int(0.64 * n), int(0.8 * n)), slice(int(0.8 * n), None)
+
+    def score(factor, **parameters):
+        train, valid, test = ((X[p], y[p] * factor, None if groups is None else groups[p]) for p in parts)
+        model = CosineRegressor("mean_abs", center=groups is not None, **parameters)
+        return model.fit(*train[:2], groups=train[2], eval_set=valid).score(*test[:2], groups=test[2])
+
+    analytic = score(1)
+    for factor in (1e-4, 1e5):
+        scores = [score(factor, objective="cosine_fd", scheme=scheme) for scheme in ("central", "forward", "backward")]
+        assert [score(factor), *scores] == approx([analytic] * 4, abs=0.005)
+
+
+def not_applying(estimator):
+    if isinstance(estimator, CosineRegressor):
+        return {"check_sample_weight_equivalence_on_dense_data": "Bins, leaf sizes and held-out rows count rows."}
+    return {"check_fit1d": "A single target may come flat.", "check_fit2d_predict1d": "A single target may come flat."}
+
+
+@pytest.mark.filterwarnings("ignore::cosboost.DataWarning")
+@parametrize_with_checks([CosineRegressor(), TargetScaler()], expected_failed_checks=not_applying)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_pipeline_grid_search_and_clone():
+    pipeline = make_pipeline(SimpleImputer(), CosineRegressor(TargetScaler("standard")))
+    grid = {"cosineregressor__scaler__method": ["none", "standard"], "cosineregressor__start": ["constant"]}
+    search = GridSearchCV(clone(pipeline), grid, scoring=cosine_scorer, cv=2).fit(X.iloc[:, :3], Y)
+    assert search.best_score_ > 0.9
+    assert not hasattr(pipeline[-1].scaler, "scale_")
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"objective": "cosin"}, "Did you mean 'cosine'"),
+        ({"learning_rate": float("nan")}, "learning_rate is nan"),
+        ({"num_leaves": 10**6}, "from 2 to 4096"),
+        ({"scaler": TargetScaler(weights=[1, 1, 1]), "weights": [1, 2, 3]}, "Set them on one"),
+        ({"objective": lambda t, p: np.sum(t - p)}, "one value per row"),
+        ({"objective": lambda t, p: np.log(p[:, 0])}, "not finite"),
+    ],
+)
+def test_refusals(parameters, message):
+    with pytest.raises(InputError, match=message):
+        fitted(**parameters)
+
+
+def test_the_library_loads_none_of_the_pipeline():
+    code = "import sys, cosboost; [getattr(cosboost, name) for name in cosboost.__all__]; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "cosboost.estimator" in loaded
+    assert not {"hydra", "mlflow", "dvc", "matplotlib", "distributed", "duckdb"} & set(loaded)

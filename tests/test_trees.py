@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cosboost.totals import alone
+from cosboost.trees.forest import CATEGORIES, MISSING_LEFT, MISSING_RIGHT, RULE, Forest
+from cosboost.trees.grower import Grower
+from cosboost.trees.rounds import Rounds
+
+
+def features(seed, gaps_everywhere):
+    rng = np.random.default_rng(seed)
+    X = np.stack(
+        [*rng.normal(size=(2, 3000)), rng.integers(-2, 3, 3000), rng.integers(90 + 20 * gaps_everywhere, size=3000)]
+    )
+    X[(rng.random(X.shape) < 0.1) & (np.array([[1], [0], [0], [1]], bool) | gaps_everywhere)] = np.nan
+    return X.astype(np.float32)
+
+
+@pytest.mark.parametrize("width", [1, 3, 20])
+def test_rows_reach_the_leaves_that_lightgbm_finds(width):
+    """New rows have gaps where training had none, and categories that it never saw."""
+    X, new, rng = features(0, False), features(1, True), np.random.default_rng(2)
+    grower = Grower(X, [3], {"num_leaves": 40, "min_data_per_group": 5, "min_child_samples": 5})
+    shapes = [grower.grow(rng.normal(size=3000).astype(np.float32), np.ones(3000, np.float32))[0] for _ in range(11)]
+    trees = [tree._replace(leaves=rng.integers(99, size=(len(tree.splits) + 1, width)).astype("f4")) for tree in shapes]
+    forest, pred = Forest.join(trees), np.zeros((3000, width), np.float32)
+    forest.add_to(pred, new)
+    leaves = grower.booster.predict(new.T, pred_leaf=True).T
+    assert_array_equal(pred, sum(tree.leaves[leaf] for tree, leaf in zip(trees, leaves, strict=True)))
+    assert set(forest.splits[:, RULE]) == {MISSING_LEFT, MISSING_RIGHT, CATEGORIES}
+    assert forest.is_sound(4, width)
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 1e12])
+def test_a_leaf_takes_the_newton_step_drawn_towards_its_parent(smoothing):
+    X, rng = features(0, False), np.random.default_rng(3)
+    gradient, curvature = rng.normal(0.1, size=(3000, 4)), rng.uniform(1, 2, (3000, 1))
+    grower = Grower(X, [3], {"num_leaves": 8})
+    (tree,) = Rounds("shared", 0.5, smoothing, 0.0, rng, alone, np.zeros(4)).grow(grower, X, gradient, curvature)
+    leaf = grower.booster.predict(X.T, pred_leaf=True).ravel()
+    rows = [(leaf == k) | (smoothing > 0) for k in range(8)]
+    assert_allclose(tree.leaves, [-0.5 * gradient[r].sum(axis=0) / curvature[r].sum() for r in rows], atol=1e-6)
