@@ -17,7 +17,6 @@ for role in ("AUTHOR", "COMMITTER"):
 
 @pytest.fixture(autouse=True)
 def own_store(monkeypatch):
-    """MLflow's set_tracking_uri exports its argument, which must not reach the next test."""
     for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID", "DVC_ROOT"):
         monkeypatch.delenv(name, raising=False)
 

@@ -59,7 +59,8 @@ def test_repro_misses_no_edit_and_repeats_no_work(cli, tmp_path):
     assert repro("load", PYTHONPATH=str(source)) == ["load"]
 
 
-def test_an_experiment_honours_its_overrides(cli):
+def test_an_experiment_honours_its_overrides(cli, folder, monkeypatch):
+    monkeypatch.chdir(folder.rename(folder.with_name("plain")))  # DVC's --temp fails in a path with accents.
     cli(*INIT)
     commit()
     shell("dvc", "exp", "run", "--temp", "-S", "scaler=standard")

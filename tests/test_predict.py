@@ -45,6 +45,7 @@ def test_every_interface_predicts_the_same(cli, new, monkeypatch):
     assert_array_equal(loaded.predict(new[1:2]), expected[1:2])
 
     url = f"http://127.0.0.1:{(port := free_port())}"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db")
     with started("mlflow", "models", "serve", "-m", uri, "--env-manager", "local", "-p", port, ready=f"{url}/ping"):
         for rows in (slice(50), slice(1, 2)):
             records = new[rows].to_json(orient="records", date_format="iso")

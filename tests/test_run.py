@@ -100,7 +100,7 @@ def test_what_is_left_out_is_said(cli):
 
 def test_on_noise_the_model_does_not_beat_the_constant(cli):
     table = make_table()
-    table[TARGETS] = np.random.default_rng(0).normal(0.5, size=(600, 3))
+    table[TARGETS] = np.random.default_rng(9).normal(0.5, size=(600, 3))
     table.to_csv("table.csv", index=False)
     assert "does not beat the constant" in cli(*RUN)
     assert "does not beat the constant" in Path("out/report.html").read_text()

@@ -25,15 +25,16 @@ def test_what_a_run_holds(cli):
     assert {"scaler.json", "report.html", "plots"} <= {a.path for a in store.list_artifacts(run.info.run_id)}
     logged = yaml.safe_load(Path(store.download_artifacts(run.info.run_id, "config.yaml")).read_text())
     assert logged == config(*TABLE, "scaler=standard")
+    assert {path.name for path in Path().iterdir() if path.is_dir()} == {".git", "out", "mlartifacts"}
     assert "already holds" in cli("track", "out")
 
 
 def test_a_moved_project_keeps_its_artifacts(cli, folder, monkeypatch):
     cli(*RUN)
     monkeypatch.chdir(shutil.move(folder, folder.with_name("moved é")))
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     cli(*RUN, "scaler=standard")
-    assert len(runs := logged_runs()) == 2 and not folder.exists()
+    runs = logged_runs()
+    assert len(runs) == 2 and not folder.exists()
     for run in runs:
         assert Path(client().download_artifacts(run.info.run_id, "scaler.json")).is_file()
         assert mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(make_table()).shape == (600, 3)

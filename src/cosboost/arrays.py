@@ -22,6 +22,10 @@ def column_names(table: object) -> list[str] | None:
     return None if name is None else [str(name)]
 
 
+def is_flat(y: Any) -> bool:
+    return (y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim) == 1
+
+
 def positions(wanted: list[str], found: list[str], what: str) -> list[int]:
     """Where each wanted column stands among those found."""
     place = {name: i for i, name in enumerate(found)}

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from cosboost import persistence
-from cosboost.arrays import Matrix, Weights, aligned, as_sample_weight, as_targets
+from cosboost.arrays import Matrix, Weights, aligned, as_sample_weight, as_targets, is_flat
 from cosboost.compiled import in_threads, usable_cores
 from cosboost.cosine import cosine_score, group_codes, unit_rows
 from cosboost.errors import DataWarning, InputError
@@ -144,7 +144,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
             trained = trainer.train(self._recipes(n_train, n_valid, schema, scaler), train, valid)
             if train is not rows:
                 trained = trainer.retrain(trained, rows)
-        return self._adopt(schema, scaler, trained, flat=np.ndim(y) == 1)
+        return self._adopt(schema, scaler, trained, is_flat(y))
 
     def refit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None

@@ -97,7 +97,7 @@ def _build(cls: Any, saved: dict[str, Any], arrays: dict[str, Any], scaler: Targ
         for i in range(saved["n_starts"])
     ]
     shape = len(schema.sources), scaler.n_features_in_
-    if not (starts and schema.is_sound() and all(part.is_sound(*shape) for part in (forest, *starts))):
+    if not (starts and schema.is_sound() and forest.is_sound(*shape) and all(s.is_sound(*shape) for s in starts)):
         raise ValueError("its arrays do not fit together")
     model = cls(**saved["parameters"], scaler=TargetScaler(scaler.method, scaler.weights, scaler.calibrate))
     model.predictor_ = Predictor(starts, forest, float(saved["length"]), float(saved["offset"]))

@@ -106,11 +106,11 @@ class Trainer:
         head_pred = (smooth_pred - smooth.intercept) * np.float32(recipe.head_start) + head.intercept
         smooth_size = self._size(smooth_pred) or 1.0
 
-        def best_blend(from_trees: Matrix) -> tuple[float, np.float32]:
+        def best_blend(from_trees: Matrix) -> tuple[float, float]:
             boosted = head_pred + from_trees
             factors = np.array(BLENDS if ridge.basis.size else [0], np.float32) * (self._size(boosted) / smooth_size)
             scores = [self._score(valid, boosted + factor * smooth_pred) for factor in factors]
-            return max(scores), factors[np.argmax(scores)]
+            return max(scores), float(factors[np.argmax(scores)])
 
         stopping = recipe.early_stopping_rounds, recipe.tolerance
         watch = Watch(valid.features, lambda pred: best_blend(pred)[0], len(head.intercept), *stopping)
@@ -126,9 +126,9 @@ class Trainer:
             forest=forest,
             n_rounds=rounds[watch.best],
             curve=list(zip(rounds, watch.curve, strict=True)),
-            blend=float(blend),
+            blend=blend,
             size=self._size(head_pred + from_trees + blend * smooth_pred) or 1.0,
-            importances=sum(part / (part.sum() or 1) * self._size(pred - pred[0]) for part, pred in parts),
+            importances=np.sum([part / (part.sum() or 1) * self._size(pred - pred[0]) for part, pred in parts], axis=0),
         )
 
     def _head(self, recipe: Recipe, smooth: Start, train: Sample) -> Start:

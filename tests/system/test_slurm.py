@@ -1,4 +1,4 @@
-"""A sweep through a real Slurm, onto an MLflow server with a PostgreSQL store. `make test-cluster` runs this as root."""
+"""A sweep through a real Slurm, onto an MLflow server with a PostgreSQL store. Run by `make test-cluster`."""
 
 import getpass
 import os

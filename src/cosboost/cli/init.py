@@ -20,7 +20,7 @@ def init(folder: Path, data: Path | None, targets: str | None, overrides: list[s
     if (data is None) != (targets is None) or (overrides and data is None):
         raise InputError("--data and --targets go together, as in --data my.csv --targets a,b,c.")
     tables = {name: project.SHIPPED / name for name in project.EXAMPLES}
-    own = None
+    own: dict[str, Any] = {}
     if data and targets:
         own = (
             {"targets": [name.strip() for name in targets.split(",")]} | data_settings(overrides) | {"path": str(data)}

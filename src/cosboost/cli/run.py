@@ -8,6 +8,7 @@ from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import ChoiceSweep, Override, RangeSweep
 from omegaconf import DictConfig, OmegaConf
 
 from cosboost.cli.config import composed, config_folder, explained, parsed, plain, quoted
@@ -21,27 +22,16 @@ from cosboost.workflow.tracking import runs, store
 
 def run(overrides: list[str], multirun: bool, show: bool) -> None:
     given = parsed(overrides)
-    lines = [override.input_line or "" for override in given]
-    swept = {
-        o.key_or_group: f"{o.get_key_element()}={next(iter(o.sweep_string_iterator()))}"
-        for o in given
-        if multirun and o.is_discrete_sweep() and not getattr(o.value(), "include", None)
-    }
-    first = [
-        swept.get(o.key_or_group, line)
-        for o, line in zip(given, lines, strict=True)
-        if not (multirun and o.is_sweep_override() and o.key_or_group not in swept)
-    ]
-    config = composed(first, with_hydra=True)
+    swept = [override for override in given if multirun and override.is_sweep_override()]
+    config = composed(_first_job(given, swept), with_hydra=True)
     settings = plain(config)
     if show:
         print(OmegaConf.to_yaml(settings), end="")
         return
-    print(
-        f"Config: {'./conf' if config_folder().parent == Path.cwd() else 'the packaged one, as there is no ./conf/config.yaml'}"
-    )
+    own = config_folder().parent == Path.cwd()
+    print("Config: ./conf" if own else "Config: the packaged one, as there is no ./conf/config.yaml")
     if multirun:
-        _sweep(lines, [o.key_or_group for o in given if o.is_sweep_override()], config)
+        _sweep([override.input_line or "" for override in given], [o.key_or_group for o in swept], config)
         return
     from cosboost.workflow import experiment
 
@@ -49,6 +39,17 @@ def run(overrides: list[str], multirun: bool, show: bool) -> None:
     print(f"\n{result_table(experiment.run(settings, folder.path))}\n\nRun folder: {folder.path}")
     run_id = runs.log_run(folder, settings, " ".join(config.hydra.overrides.task) or "default")
     print(f"MLflow run: {run_id} (see it with: cosboost ui)")
+
+
+def _first_job(given: list[Override], swept: list[Override]) -> list[str]:
+    """Overrides with one value each, so that a mistake shows before a sweep begins. Only Hydra can expand a glob."""
+    lines = []
+    for override in given:
+        if override not in swept:
+            lines.append(override.input_line or "")
+        elif isinstance(override.value(), ChoiceSweep | RangeSweep):
+            lines.append(f"{override.get_key_element()}={next(iter(override.sweep_string_iterator()))}")
+    return lines
 
 
 def _sweep(overrides: list[str], swept: list[str], config: DictConfig) -> None:

@@ -21,7 +21,7 @@ def keep_mean_scale(mean: Vector, std: Vector) -> Vector:
     if not live.size:
         return scale
     level = folded_mean(mean, std)
-    reference = max(live, key=lambda i: (level[i], _log_excess(size[i], std[i])))
+    reference = max(live.tolist(), key=lambda i: (level[i], _log_excess(size[i], std[i])))
     for i in live[live != reference]:
         scale[i] = _std_to_match(size[i], std[i], size[reference], std[reference]) / std[i]
     return scale

@@ -17,6 +17,7 @@ from cosboost.arrays import (
     as_sample_weight,
     as_targets,
     column_names,
+    is_flat,
 )
 from cosboost.errors import DataWarning, InputError, check_choice, listing
 from cosboost.scalers import iterative, normal
@@ -88,11 +89,11 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> Matrix:
         z = self._values(X) - self.shift_
         z *= self.scale_
-        return z.ravel() if np.ndim(X) == 1 else z
+        return z.ravel() if is_flat(X) else z
 
     def inverse_transform(self, X: ArrayLike) -> Matrix:
         y = self.restore(self._values(X))
-        return y.ravel() if np.ndim(X) == 1 else y
+        return y.ravel() if is_flat(X) else y
 
     def restore(self, z: Matrix) -> Matrix:
         """`inverse_transform` without its checks."""
@@ -139,7 +140,7 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_choice("method", self.method, get_args(Method))
         share = as_column_weights(self.weights, names, n_columns)
         self.n_features_in_ = n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         return np.ones(n_columns) if share is None else np.sqrt(share)

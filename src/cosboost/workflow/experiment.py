@@ -22,9 +22,9 @@ Load = Callable[[Data, Split], Dataset]
 def run(config: Mapping[str, Any], folder: str | Path, load: Load = loading.load) -> dict[str, float]:
     """Run the experiment that a resolved config, such as params.yaml, describes. Returns its metrics."""
     settings, final = parse(Settings, config), RunFolder(Path(folder))
-    if not (final / "details.json").exists() and (taken := [name for name in RESULTS if (final / name).exists()]):
-        if not (final / ".unfinished").exists():
-            raise InputError(f"{final / taken[0]} exists and is not from a run. Choose another folder for this one.")
+    ours = any((final / name).exists() for name in ("details.json", ".unfinished"))
+    if not ours and (taken := [name for name in RESULTS if (final / name).exists()]):
+        raise InputError(f"{final / taken[0]} exists and is not from a run. Choose another folder for this one.")
     # An earlier result stays whole until this one is, and a model that was trained outlives any later failure.
     work = RunFolder(final / ".unfinished")
     final.path.mkdir(parents=True, exist_ok=True)

@@ -103,11 +103,10 @@ def usable_features(table: pd.DataFrame, roles: Roles) -> tuple[Roles, dict[str,
             constant.append(name)
         elif _kind(column) == "text" and column.iloc[:1000].is_unique and column.is_unique:
             unique.append(name)
-        elif _kind(column) == "number" and (twin := targets.get(column.iloc[:50].to_numpy(float).tobytes())):
-            if (column == table[twin]).all():
-                raise InputError(
-                    f"{name!r} is a copy of the target {twin!r}, which gives a false score. Add it to data.drop."
-                )
+        elif _kind(column) == "number":
+            twin = targets.get(column.iloc[:50].to_numpy(float).tobytes())
+            if twin and (column == table[twin]).all():
+                raise InputError(f"{name!r} is a copy of the target {twin!r}, which gives a false score. Use data.drop.")
     useless = {*constant, *unique}
     features = [name for name in roles.features if name not in useless] or constant
     if not features:
@@ -127,7 +126,7 @@ def _check_numbers(column: pd.Series, is_target: bool) -> None:
         raise InputError(f"The {role} {column.name!r} holds {value!r}, which is not a number. Choose a numeric column.")
     if (bad := np.isinf(column) | ((column < 0) & (not is_target))).any():
         raise InputError(
-            f"The {role} {column.name!r} has {column[bad].iloc[0]} in row {bad.idxmax() + 1}. Correct or empty that cell."
+            f"The {role} {column.name!r} has {column[bad].iloc[0]} in row {bad.idxmax() + 1}. Correct that cell."
         )
 
 

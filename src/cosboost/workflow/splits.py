@@ -108,6 +108,6 @@ def _check(folds: list[Fold], kind: Kind, units: Index) -> None:
         return
     fix = "Add rows, or use fewer folds or a shorter split.gap."
     if (n_units := units.max() + 1) < len(units):
-        fix = f"They form only {n_units} sets that a cut may not divide (one group, timestamp or run of overlapping groups)."
+        fix = f"Only {n_units} sets of them can be parted without cutting through a group or a timestamp."
         fix += " Use split=group, or leave out data.group or split.gap." if kind == "time" else " Add groups."
     raise InputError(f"{len(units):,} usable rows are too few to split into training, validation and test rows. {fix}")

@@ -18,9 +18,10 @@ def verdict(metrics: Mapping[str, float]) -> str:
 
 
 def result_table(metrics: Mapping[str, float]) -> str:
+    interval = f"95% interval {metrics['cosine_low']:.4f} to {metrics['cosine_high']:.4f}"
     lines = [
         f"Cosine on {metrics['rows_scored']:,} held-out rows",
-        f"  model          {metrics['cosine']:7.4f}   95% interval {metrics['cosine_low']:.4f} to {metrics['cosine_high']:.4f}",
+        f"  model          {metrics['cosine']:7.4f}   {interval}",
         *(f"  {label:15}{metrics[key]:7.4f}" for key, label in BASELINES.items()),
         f"  model, raw     {metrics['raw_cosine']:7.4f}   in the targets' own units",
         verdict(metrics),

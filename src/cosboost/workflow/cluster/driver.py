@@ -29,6 +29,7 @@ from cosboost.workflow.settings import Settings
 from cosboost.workflow.splits import split_kind
 from cosboost.workflow.tables import column_names, find_columns, parquet
 
+TASK = "cosboost-"
 FEWEST_ROWS = 100  # for each worker, in each part
 
 
@@ -61,7 +62,7 @@ def run_on_dask(settings: Settings, folder: RunFolder) -> None:
             work = partial(
                 _work, settings, partial(share, rank), peers, meeting, n_threads, folder.path.absolute(), rank
             )
-            futures.append(client.submit(work, workers=[worker], key=f"cosboost-{rank}-{secrets.token_hex(8)}"))
+            futures.append(client.submit(work, workers=[worker], key=f"{TASK}{rank}-{secrets.token_hex(8)}"))
         scalers, model, evaluated = _wait(client, futures, list(threads))[0]
     folder.save_scalers(scalers)
     model.save(folder / "model")
@@ -146,32 +147,29 @@ def _wait(client: Any, futures: list[Any], workers: list[str]) -> list[Any]:
     try:
         while not all(future.status == "finished" for future in futures):
             time.sleep(0.05)
-            if failed := [future for future in futures if future.done() and future.status != "finished"]:
-                time.sleep(2)  # A worker's failure is often only the echo of another's.
-                errors = [future.exception() for future in futures if future.status == "error"]
-                if cause := next((error for error in errors if isinstance(error, InputError)), None):
-                    raise cause
-            if lost := set(workers) - set(client.nthreads()):
-                raise InputError(
-                    f"The Dask worker {min(lost)} was lost, so no model was made. Check its memory and log, and run again."
-                )
-            if failed:
-                cause = next(
-                    (error for error in errors if not isinstance(error, ConnectionError)), "it was interrupted"
-                )
-                raise InputError(f"A Dask worker failed ({cause}), so no model was made. See its log, and run again.")
+            _check(client, futures, workers)
     except BaseException:
         # Only a restart frees a worker that is waiting inside LightGBM.
-        busy = [
-            worker
-            for worker, keys in client.processing().items()
-            if any(str(key).startswith("cosboost-") for key in keys)
-        ]
+        busy = [worker for worker, keys in client.processing().items() if any(TASK in str(key) for key in keys)]
         client.cancel(futures)
         with suppress(Exception):
             client.restart_workers(busy, timeout=20)
         raise
     return client.gather(futures)
+
+
+def _check(client: Any, futures: list[Any], workers: list[str]) -> None:
+    failed = any(future.done() and future.status != "finished" for future in futures)
+    if failed:
+        time.sleep(2)  # One worker's failure is often the echo of another's, so let the first cause arrive.
+    if lost := set(workers) - set(client.nthreads()):
+        raise InputError(f"The Dask worker {min(lost)} was lost, so no model was made. See its log, and run again.")
+    if failed:
+        errors = [future.exception() for future in futures if future.status == "error"]
+        cause = next((error for error in errors if not isinstance(error, ConnectionError)), "it was interrupted")
+        if isinstance(cause, InputError):
+            raise cause
+        raise InputError(f"A Dask worker failed ({cause}), so no model was made. See its log, and run again.")
 
 
 def _free_ports() -> list[int]:

@@ -22,7 +22,8 @@ def summing(rank: int, size: int, hub: tuple[str, int], token: bytes) -> Iterato
             links = [stack.enter_context(_connect(hub))]
             links[0].sendall(token + rank.to_bytes(4))
         else:
-            server, by_rank = stack.enter_context(socket.create_server(hub)), {}
+            server = stack.enter_context(socket.create_server(hub))
+            by_rank: dict[bytes, socket.socket] = {}
             server.settimeout(CONNECT_SECONDS)
             while len(by_rank) < size - 1:
                 link = stack.enter_context(server.accept()[0])

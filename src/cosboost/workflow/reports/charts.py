@@ -76,7 +76,7 @@ def bars(
 
 @as_svg
 def dots(title: str, x_label: str, labels: Sequence[str], series: Mapping[str, Vector], spans: Any = None) -> Axes:
-    """A dot for each label and series. `spans` are (low, high) intervals around the last series, drawn with a zero line."""
+    """A dot for each label and series. `spans` are the (low, high) ends of intervals around the last series."""
     axes = _labelled(
         title, labels, row_height=0.3, x_label=x_label, legend_rows=-(-len(series) // 2) if spans is None else 1
     )

@@ -21,7 +21,7 @@ NEEDED = ("lightgbm", "mlflow", "numba", "numpy", "pandas", "psutil", "scikit-le
 
 def log_model(run: str, folder: Path) -> None:
     model = CosineRegressor.load(folder)
-    # With a declared type MLflow would refuse whole numbers for a double, or a gap for a long. The model checks instead.
+    # Given types, MLflow would refuse whole numbers for a double, or a gap for a long. The model checks instead.
     inputs = Schema([ColSpec(AnyType(), name) for name in model.schema_.names or ()])
     signature = ModelSignature(inputs, Schema([ColSpec("double", name) for name in model.scaler_.names or ()]))
     with TemporaryDirectory() as scratch, mlflow.start_run(run), warnings.catch_warnings():

@@ -93,7 +93,7 @@ def safe_keys(names: Iterable[str]) -> dict[str, str]:
     """A distinct key that MLflow accepts for each name. One bad key would lose a whole batch."""
     keys = {}
     for name in names:
-        key = re.sub(r"[^\w. -]", "_", name)[:LONGEST_KEY]
+        key = re.sub(r"[^\w. -]|^\.", "_", name)[:LONGEST_KEY]
         keys[name] = key if key == name else f"{key}_{project.text_hash(name)[:8]}"
     return keys
 

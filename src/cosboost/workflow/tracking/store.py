@@ -60,7 +60,10 @@ def connected(otherwise: str = "") -> Iterator[tuple["MlflowClient", str]]:
     from sqlalchemy.exc import SQLAlchemyError
 
     try:
+        own = not server_uri()
         mlflow.set_tracking_uri(uri := open_uri())
+        if own:
+            os.environ.pop("MLFLOW_TRACKING_URI", None)  # That call exports it, and it would pass for the user's.
         client = mlflow.MlflowClient(uri)
         yield client, _experiment(client)
     except (mlflow.MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
