@@ -106,7 +106,7 @@ def usable_features(table: pd.DataFrame, roles: Roles) -> tuple[Roles, dict[str,
         elif _kind(column) == "number":
             twin = targets.get(column.iloc[:50].to_numpy(float).tobytes())
             if twin and (column == table[twin]).all():
-                raise InputError(f"{name!r} is a copy of the target {twin!r}, which gives a false score. Use data.drop.")
+                raise InputError(f"{name!r} is a copy of the target {twin!r}, so the score would be false. Drop it.")
     useless = {*constant, *unique}
     features = [name for name in roles.features if name not in useless] or constant
     if not features:
