@@ -55,7 +55,7 @@ def _scores(evaluation: Evaluation) -> Iterator[Plot]:
         )
         yield "by_length", svg, "The direction of a short target is mostly noise, so the left end is usually low."
     if profile.by_time is not None:
-        svg = charts.line("Cosine over time", "", *profile.by_time)
+        svg = charts.line("Cosine over time", "time", *profile.by_time)
         yield "by_time", svg, "A fall towards the right means that the model ages."
     elif profile.by_group is not None:
         shown = _ends(profile.by_group)

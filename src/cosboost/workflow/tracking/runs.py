@@ -123,12 +123,16 @@ def _log_values(
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """The settings that have a value, by dotted name. Weights by column name stay one value."""
+    """The settings that have a value, by dotted name. Weights are one short value, which suits the axis of a plot."""
     for name, value in config.items():
-        if (isinstance(value, dict) and name not in ("values", "weights")) or (name == "weights" and not prefix):
-            yield from _flat(value, f"{prefix}{name}.")
+        key = f"{prefix}{name}"
+        if key in ("weights.values", "evaluate.reference.weights"):
+            weights = value.values() if isinstance(value, dict) else value or ()
+            yield key, ":".join(f"{float(weight):g}" for weight in weights) or "uniform"
+        elif isinstance(value, dict):
+            yield from _flat(value, f"{key}.")
         elif value is not None and value != []:
-            yield f"{prefix}{name}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _git_commit() -> str | None:

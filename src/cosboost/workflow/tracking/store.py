@@ -17,6 +17,7 @@ from cosboost.workflow import project
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its pages for language models
 # MLflow keeps artifact locations as absolute paths, in these tables and columns.
 LOCATIONS = {
     "experiments": ["artifact_location"],
@@ -78,7 +79,7 @@ def _experiment(client: "MlflowClient") -> str:
     name = experiment_name()
     if client.get_experiment_by_name(name) is None:
         try:
-            client.create_experiment(name, None if server_uri() else artifact_root())
+            client.create_experiment(name, None if server_uri() else artifact_root(), KIND)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another run may have been quicker.
                 raise
