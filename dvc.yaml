@@ -46,6 +46,7 @@ stages:
     cmd: cosboost stage track
     always_changed: true
     deps: [artifacts/metrics.json, artifacts/details.json, artifacts/model]
+    outs: [artifacts/config.yaml]
 
 plots:
   - artifacts/plots/learning_curve.csv: {x: round, y: valid_cosine, title: Learning curve}

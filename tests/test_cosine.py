@@ -72,6 +72,7 @@ def test_a_zero_vector_scores_zero_and_counts():
 def test_columns_are_matched_by_name():
     true, pred = pd.DataFrame(TRUE, columns=list("abc")), pd.DataFrame(PRED, columns=list("abc"))
     named = cosine_score(true, pred[list("cab")], weights={"c": 2, "a": 5, "b": 3})
+    assert cosine_score(true, pred, weights=pd.Series({"c": 2, "a": 5, "b": 3})) == named
     assert named == approx(np.mean(REFERENCE["cosine"]["rows_weighted"]))
 
 

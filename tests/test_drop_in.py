@@ -45,14 +45,19 @@ def test_groups_are_honoured():
     assert cosine_score(Y[1500:], trained(y).predict(X[1500:])) < 0
 
 
-def test_early_stopping_follows_the_cosine():
-    objective = CosineObjective(center=True)
-    model = lightgbm.LGBMRegressor(objective=objective, n_estimators=500, **QUIET)
-    stop = [lightgbm.early_stopping(10, verbose=False)]
-    model.fit(X[:1500], Y[:1500], eval_X=X[1500:], eval_y=Y[1500:], eval_metric=objective.evaluate, callbacks=stop)
-    assert model.best_iteration_ < 500
+@pytest.mark.parametrize("factor", [0.001, 1000])
+def test_early_stopping_follows_the_cosine_though_squared_error_is_watched_too(factor):
+    objective, y = CosineObjective(center=True), Y * factor
+    watched = {"eval_X": X[1500:], "eval_y": y[1500:], "eval_metric": objective.evaluate}
+    model, alone = (
+        lightgbm.LGBMRegressor(objective=objective, n_estimators=500, n_jobs=1, verbosity=-1, **metric).fit(
+            X[:1500], y[:1500], callbacks=[lightgbm.early_stopping(10, verbose=False)], **watched
+        )
+        for metric in ({}, {"metric": "None"})
+    )
+    assert model.best_iteration_ == alone.best_iteration_ < 500
     assert model.best_score_["valid_0"]["cosine"] == approx(
-        cosine_score(Y[1500:], model.predict(X[1500:]), center=True)
+        cosine_score(y[1500:], model.predict(X[1500:]), center=True)
     )
 
 
@@ -63,5 +68,7 @@ def test_cross_validation():
 
 
 def test_a_bad_label_is_named():
-    with pytest.raises(InputError, match="NaN in row 1"):
+    with pytest.raises(InputError, match="row 1 is not finite"):
         CosineObjective()(np.array([1, np.nan]), np.zeros(2))
+    with pytest.raises(InputError, match="row 7 is not finite"):
+        trained(np.where(np.arange(2000) == 7, np.inf, Y))

@@ -69,6 +69,13 @@ def test_an_experiment_honours_its_overrides(cli, folder, monkeypatch):
     assert run.data.metrics["cosine"] == experiment.run(config("scaler=standard"), "outputs/python")["cosine"]
 
 
+def test_init_keeps_two_tables_of_one_name_apart(cli):
+    Path("later").mkdir()
+    make_table(seed=1).to_csv("later/table.csv", index=False)
+    cli(*INIT, "data.test_path=later/table.csv")
+    assert experiment.run(config(), "out")["rows_read"] == 1200
+
+
 def test_init_overwrites_nothing_and_checks_first(cli, refused):
     assert "Did you mean 'colour'" in refused("init", "new", "--data", "table.csv", "--targets", "a,colur")
     assert not Path("new").exists()

@@ -74,6 +74,19 @@ def test_a_centred_single_target_keeps_its_level():
     assert np.mean((pred - y[1200:]) ** 2) < 0.2 * y.var()
 
 
+def test_centred_groups_keep_their_spread_whatever_their_levels():
+    rng, groups = np.random.default_rng(0), np.arange(2000) % 40
+    x, level = rng.normal(size=2000), rng.normal(size=40)[groups]
+    features = (x + 3 * level)[:, None]
+    pred = CosineRegressor(center=True).fit(features, x - 5 * level, groups=groups).predict(features)
+    assert pd.Series(pred).groupby(groups).std().mean() == approx(1, abs=0.3)
+
+
+def test_a_scaler_from_moments_is_used_as_it_is():
+    scaler = TargetScaler.from_moments({"a": 0, "b": 0, "c": 0}, {"c": 4, "a": 1, "b": 2}, "standard")
+    assert_allclose(clone(CosineRegressor(scaler)).fit(*TRAIN).scaler_.scale_, [1, 0.5, 0.25])
+
+
 def test_each_group_counts_equally():
     groups = np.arange(1500) % 20
     y = np.where(groups < 3, -1000, 1) * Y["b"]

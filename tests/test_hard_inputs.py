@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from support import make_table, make_xy
 
-from cosboost import CosineRegressor, DataWarning, InputError, cosine_score, limits
+from cosboost import CosineRegressor, DataWarning, InputError, TargetScaler, cosine_score, limits
 from cosboost.scalers import Method
 
 X, Y = make_xy()
@@ -67,6 +67,40 @@ def test_integer_categories_in_any_type():
     for kind in (int, float, str, "Int64"):
         assert_array_equal(model.predict(X.assign(colour=codes.astype(kind))), expected)
     assert not np.array_equal(model.predict(X.assign(colour=99)), expected)
+
+
+def test_a_feature_with_many_categories_is_learnt():
+    rng = np.random.default_rng(0)
+    level = rng.integers(600, size=12_000)
+    X, y = (
+        pd.DataFrame({"c": pd.Categorical(level)}),
+        rng.normal(size=(600, 3))[level] + 0.3 * rng.normal(size=(12_000, 3)),
+    )
+    assert CosineRegressor().fit(X[:10_000], y[:10_000]).score(X[10_000:], y[10_000:]) > 0.88
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda x: x.astype(str).mask(x.index == 3, "?"), lambda x: x.astype(str).str.replace(".", ",")]
+)
+def test_numbers_in_text_never_become_categories(spoil):
+    with pytest.raises(InputError, match="'x0' holds numbers as text"):
+        CosineRegressor().fit(X.assign(x0=spoil(X["x0"])), Y)
+
+
+def test_durations_in_any_unit():
+    seconds = pd.DataFrame({"wait": (X["x1"] * 1000).round().astype("m8[s]")})
+    model = CosineRegressor().fit(seconds.astype("m8[ns]"), Y["b"])
+    assert_array_equal(model.predict(seconds), model.predict(seconds.astype("m8[ns]")))
+
+
+@pytest.mark.filterwarnings("ignore::cosboost.DataWarning")
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_a_sparse_target_leaves_the_others_in_their_units(calibrate):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 3))
+    y = np.column_stack([x[:, 1:], x[:, 0] > 2])
+    pred = CosineRegressor(TargetScaler(calibrate=calibrate)).fit(x, y).predict(x)
+    assert_allclose(pred[:, :2].std(axis=0), 1, atol=0.35)
 
 
 def test_dates_booleans_and_nullable_columns_work_unprepared():

@@ -23,7 +23,7 @@ def new(folder):
 
 
 def read(path):
-    return pd.read_csv(path, dtype={"id": str}, float_precision="round_trip")
+    return pd.read_csv(path, dtype={"id": str})
 
 
 def test_every_interface_predicts_the_same(cli, new, monkeypatch):
@@ -59,11 +59,14 @@ def test_every_interface_predicts_the_same(cli, new, monkeypatch):
                     assert_array_equal(pd.DataFrame(json.load(response)["predictions"]), expected[rows])
 
 
-def test_the_runs_missing_value_codes_apply_to_new_rows(cli, new):
-    experiment.run(config(*TABLE, "data.missing=[-200]"), "out")
-    new.fillna({"x2": -200}).to_csv("new.csv", index=False)
+def test_the_runs_missing_codes_and_date_format_apply_to_new_rows(cli, new):
+    make_table().to_csv("table.csv", index=False, date_format="%y/%m/%d")
+    experiment.run(config(*TABLE, "data.missing=[-200]", "data.date_format=%y/%m/%d"), "out")
+    coded, model = new.fillna({"x2": -200}), CosineRegressor.load("out/model")
+    coded.to_csv("new.csv", index=False, date_format="%y/%m/%d")
     cli("predict", "out", "new.csv", "-o", "pred.csv")
-    assert_array_equal(read("pred.csv")[TARGETS], CosineRegressor.load("out/model").predict(new))
+    assert_array_equal(read("pred.csv")[TARGETS], model.predict(new))
+    assert_array_equal(model.predict(coded), model.predict(new))
 
 
 def test_a_failed_prediction_loses_nothing(refused, new):

@@ -24,9 +24,7 @@ def test_the_example_matches_the_library_by_hand(cli):
     assert "the packaged one" in printed and "beats the constant" in printed
     assert found["cosine"] == approx(0.61, abs=0.015) and found["baseline_constant"] < 0.1
 
-    table = pd.read_csv(
-        ROOT / "data" / "nyc_weather_change.csv", parse_dates=["time_hour"], float_precision="round_trip"
-    )
+    table = pd.read_csv(ROOT / "data" / "nyc_weather_change.csv", parse_dates=["time_hour"])
     y, time = table.filter(like="next6h"), table.pop("time_hour")
     X = table.drop(columns=y.columns)
     valid, test = (pd.read_parquet(f"out/{name}.parquet")["_row"] for name in ("validation", "predictions"))
@@ -106,6 +104,16 @@ def test_on_noise_the_model_does_not_beat_the_constant(cli):
     assert "does not beat the constant" in Path("out/report.html").read_text()
 
 
+@pytest.mark.parametrize("center", ["true", "false"])
+def test_a_drifting_level_is_not_skill_under_cross_validation(cli, center):
+    noise = np.random.default_rng(9).normal(size=600)
+    make_table().assign(a=np.exp(np.arange(600) / 150) + 0.3 * noise).to_csv("table.csv", index=False)
+    roles = ["data.targets=[a]", "data.time=day", f"data.center={center}"]
+    assert "does not beat the constant" in cli(*RUN, *roles, "split=cv", "scaler=none")
+    found = metrics("out")
+    assert found["cosine"] == approx(np.mean([found[f"fold_cosine.{k}"] for k in range(5)]))
+
+
 def test_a_sparse_target_shows_its_real_share(folder):
     table = make_table()
     table.loc[table.index % 40 > 0, "c"] = 0
@@ -163,9 +171,13 @@ def test_names_and_lists_as_people_type_them(cli):
         (["data.path=odd.csv"], "'b' should hold numbers, but row 4 has 'high'"),
         (["data.path=copy.csv"], "'twin' is a copy of the target 'a'"),
         (["data.path=https://me:secret@example.invalid/x.csv"], "credentials"),
-        (["data.test_path=table.csv"], "false score"),
+        (["data.test_path=table.csv"], "also a training row"),
         (["data.time=colour"], "would not sort as time"),
         (["data.time=day", "split.gap=3"], "a duration"),
+        (["split.gap=3D"], "Set data.time"),
+        (["weights=1"], "weights=\\[1,5\\]"),
+        (["data.targets=[r[t-1],温度]"], "in quotes"),
+        (["evaluate.reference.weights=[1,2]"], "evaluate.reference.weights has 2 values"),
         (["split=time"], "Set data.time"),
         (["scaler=standart"], "Could not find 'scaler/standart'"),
         (["scaler=none,standard"], "add -m"),

@@ -72,7 +72,8 @@ def test_the_joblib_launcher_gives_what_a_single_run_gives(folder, cli):
     assert not Path("artifacts").exists()
 
 
-def test_compare_without_a_sweep(refused):
+def test_a_misspelt_option_starts_no_sweep(refused):
+    assert "scaler/standrd" in refused(*SWEEP, "scaler=none,standrd")
     assert "There is no sweep" in refused("compare")
 
 

@@ -17,7 +17,10 @@ Weights = ArrayLike | dict[str, float] | None
 def column_names(table: object) -> list[str] | None:
     """The names that a DataFrame or a named Series carries."""
     if hasattr(table, "columns"):
-        return [str(name) for name in table.columns]
+        return [
+            str(name)
+            for name in (table.columns if hasattr(table, "iloc") else getattr(table, "column_names", table.columns))
+        ]
     name = getattr(table, "name", None)
     return None if name is None else [str(name)]
 
@@ -75,10 +78,10 @@ def as_column_weights(weights: Weights, names: list[str] | None, n_columns: int)
     """Weights by position or by name, as shares that sum to 1."""
     if weights is None:
         return None
-    if isinstance(weights, dict):
+    if isinstance(weights, dict) or (names and set(names) & set(map(str, getattr(weights, "keys", tuple)()))):
         if names is None:
             raise InputError("weights by name need named targets. Pass a DataFrame, or give the weights as a list.")
-        named = {str(name): weight for name, weight in weights.items()}
+        named = {str(name): weight for name, weight in weights.items()}  # type: ignore[union-attr]
         if unknown := [name for name in named if name not in names]:
             raise InputError(
                 f"weights names {unknown[0]!r}, which is not a target. "

@@ -151,6 +151,13 @@ class Vectors:
         _units(cells, self.bounds, units)
         return units
 
+    def standardised(self, y: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
+        """The rows that count, rescaled: a row to length 1, a column or group to a mean square of 1."""
+        cells = self.units(y, dtype)
+        if self.metric != "rows":
+            cells *= np.sqrt(self.spread(self.sizes) / (1 if self.cell_weight is None else self.cell_weight))
+        return cells.reshape(-1, y.shape[1])
+
     def cosines(self, y_true: Matrix, y_pred: Matrix) -> Vector:
         """One cosine per vector."""
         cosines = np.empty(len(self.bounds) - 1)

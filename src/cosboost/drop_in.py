@@ -4,18 +4,22 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from cosboost.arrays import Matrix, Vector, as_sample_weight, as_targets
+from cosboost.arrays import Matrix, Vector, as_sample_weight
 from cosboost.cosine import Vectors
 from cosboost.errors import InputError, check_choice
 from cosboost.objectives import make_objective
 from cosboost.objectives.differences import Scheme
+
+# κ, as a share of the labels' size, sets the size of the predictions. While they stay short of the labels, the squared
+# error that LGBMRegressor watches unasked keeps falling, and leaves early stopping to the cosine.
+SOFTNESS = 0.01
 
 
 class CosineObjective:
     """The softened cosine of a single target, down the column or within each of LightGBM's groups.
 
     Give it as `objective` to `lightgbm.train`, `lightgbm.cv` or `LGBMRegressor`, and its `evaluate` as `feval` or
-    `eval_metric`, with `metric="None"` so that early stopping follows the cosine alone. It needs no `init_score`.
+    `eval_metric`. It needs no `init_score`.
     Predictions are proportional to the target, not in its units.
     """
 
@@ -27,10 +31,12 @@ class CosineObjective:
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> tuple[Vector, Vector]:
         vectors, y_true, y_pred = self._read(first, second, weight, group)
         name, scheme = ("cosine", "central") if self.derivatives == "analytic" else ("cosine_fd", self.derivatives)
-        with np.errstate(invalid="ignore"):
-            gradient, curvature = make_objective(name, scheme, softness=1.0)(vectors, y_true, y_pred)  # type: ignore[arg-type]
+        sizes = np.abs(y_true)
+        if not sizes.max() < 1e38:  # LightGBM stores an infinite label as 1e38.
+            raise InputError(f"The label in row {np.argmin(sizes < 1e38)} is not finite. Drop that row or fill it in.")
+        softness = SOFTNESS * float(sizes.mean(dtype=np.float64)) or 1.0
+        gradient, curvature = make_objective(name, scheme, softness)(vectors, y_true, y_pred)  # type: ignore[arg-type]
         if not np.isfinite(gradient.sum()):
-            as_targets(y_true, "The label")
             raise InputError("The predictions are not finite. Lower the learning rate.")
         # LightGBM's limits and penalties suppose a curvature of about 1 per row.
         factor = len(y_true) / curvature.sum()

@@ -48,12 +48,14 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     weights : the targets' relative weights, as a list or by column name.
     center : learn the centred cosine, which is Pearson correlation.
     objective : cosine, cosine_fd, cosine_textbook, squared_error, or `loss(y_true, y_pred)` with one value per row.
+        Such a loss gets scaled targets of unit length (a single target: of unit mean square), in two dimensions.
     scheme : the finite differences of those objectives that use them.
     trees : one tree a round that all targets share, or one for each target.
     preset : `best` averages several unlike models, and takes about ten times as long.
     start : what the trees start from. `auto` lets validation choose between a linear and a curved ridge fit.
     n_estimators : the most rounds. `early_stopping_rounds=0` runs them all.
     learning_rate, num_leaves, ... : as in LightGBM. None follows the size of the table.
+    verbose : above 0, a progress bar shows on a terminal.
 
     Attributes
     ----------
@@ -88,6 +90,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         reg_lambda: float | None = None,
         max_bin: int | None = None,
         extra_trees: bool | None = None,
+        verbose: int = 1,
     ) -> None:
         self.scaler = scaler
         self.weights = weights
@@ -110,6 +113,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         self.reg_lambda = reg_lambda
         self.max_bin = max_bin
         self.extra_trees = extra_trees
+        self.verbose = verbose
 
     def fit(
         self,
@@ -139,7 +143,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         else:
             train = valid = rows
         n_train, n_valid = int(peers.total(0 if valid is train else len(train))), int(peers.total(len(valid)))
-        with _progress() as bar:
+        with _progress(self.verbose) as bar:
             trainer = self._trainer(schema, scaler, bar.update, peers)
             trained = trainer.train(self._recipes(n_train, n_valid, schema, scaler), train, valid)
             if train is not rows:
@@ -154,7 +158,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         if not hasattr(self, "_trained"):
             raise InputError("A loaded model cannot be refitted. Call fit instead.")
         rows = self._rows(self.schema_, self.scaler_, X, y, sample_weight, groups)
-        with _progress() as bar:
+        with _progress(self.verbose) as bar:
             trained = self._trainer(self.schema_, self.scaler_, bar.update, NO_PEERS).retrain(self._trained, rows)
         return self._adopt(self.schema_, self.scaler_, trained, self.flat_)
 
@@ -196,7 +200,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
             start, given = "constant", given | {"n_estimators": 0}
         n_outputs = scaler.n_features_in_ if self.trees == "shared" else 1
         usual = recipes(self.preset, start, n_rows, n_valid, len(schema.centre), n_outputs)
-        return [replace(recipe, **given) for recipe in usual]
+        return [replace(recipe, **given, given=frozenset(given)) for recipe in usual]
 
     def _trainer(self, schema: Schema, scaler: TargetScaler, tick: Callable[[], object], peers: Peers) -> Trainer:
         objective = partial(make_objective, self.objective, self.scheme)
@@ -250,12 +254,15 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
             delattr(self, name)
 
     def _fit_scaler(self, y: ArrayLike, sample_weight: ArrayLike | None) -> TargetScaler:
-        scaler = clone(self.scaler) if isinstance(self.scaler, BaseEstimator) else TargetScaler(self.scaler)
-        if self.weights is not None:
-            if isinstance(scaler, FrozenEstimator) or scaler.weights is not None:
-                raise InputError("weights are set on the estimator, but its scaler has its own. Set them on one.")
-            scaler.set_params(weights=self.weights)
-        scaler = scaler.estimator if isinstance(scaler, FrozenEstimator) else scaler.fit(y, sample_weight=sample_weight)
+        frozen = isinstance(self.scaler, FrozenEstimator)
+        scaler = self.scaler.estimator if frozen else self.scaler  # type: ignore[union-attr]
+        scaler = scaler if isinstance(scaler, TargetScaler) else TargetScaler(scaler)
+        ready = frozen or not scaler.needs_data
+        if self.weights is not None and (ready or scaler.weights is not None):
+            raise InputError("weights are set on the estimator, but its scaler has its own. Set them on one.")
+        if not ready:
+            weights = scaler.weights if self.weights is None else self.weights
+            scaler = clone(scaler).set_params(weights=weights).fit(y, sample_weight=sample_weight)
         refuse_above(scaler.n_features_in_, MOST_TARGETS, "targets", "Reduce them first, for example with a PCA.")
         if self.center and not scaler.scale_.all():
             raise InputError(
@@ -271,10 +278,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
             raise InputError(
                 f"y has shape {targets.shape}, but must be {(len(table), scaler.n_features_in_)} to match."
             )
-        if leaked := set(schema.names or ()) & set(scaler.names or ()) - set(map(str, range(targets.shape[1]))):
-            raise InputError(
-                f"{min(leaked)!r} is both a target and a feature, which gives a false score. Drop it from X."
-            )
+        _refuse_leak(table, schema.names or [], targets, scaler.names or [])
         refuse_beyond_memory(len(table), len(schema.centre), targets.shape[1])
         codes = None if groups is None else group_codes(groups, len(table))
         return Rows.of(schema.encode(table, self._threads()), targets, as_sample_weight(weight, len(table)), codes)
@@ -304,8 +308,16 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**30))
 
 
-def _progress() -> tqdm:
-    return tqdm(desc="boosting", unit=" rounds", disable=None, delay=0.5, leave=False)
+def _refuse_leak(table: Any, features: list[str], y: Matrix, targets: list[str]) -> None:
+    for name in set(features) & set(targets):
+        # Unnamed columns are numbered in both tables, so a shared number proves nothing.
+        column, target = table.take([features.index(name)], axis=1), y[:, [targets.index(name)]]
+        if not name.isdigit() or np.array_equal(column, target):
+            raise InputError(f"{name!r} is both a target and a feature, which gives a false score. Drop it from X.")
+
+
+def _progress(verbose: int) -> tqdm:
+    return tqdm(desc="boosting", unit=" rounds", disable=None if verbose > 0 else True, delay=0.5, leave=False)
 
 
 def _unpack(eval_set: Any, needs_groups: bool) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """The schema of the features: how a table's columns become the numbers that a model reads, in any batch alike."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,6 +33,7 @@ class Schema:
     categories: dict[int, list[str]]
     centre: Vector
     scale: Vector
+    missing: tuple[float, ...] = ()  # numbers that stand for an empty cell
 
     @classmethod
     def fit(cls, X: Any) -> Self:
@@ -41,7 +43,9 @@ class Schema:
         kinds: list[Kind] = ["number"] * table.shape[1]
         if names is not None:
             positions(names, names, "X")
-            kinds = ["number" if _is_plain(dtype) else _kind(table.iloc[:, i]) for i, dtype in enumerate(table.dtypes)]
+            kinds = [
+                "number" if _is_plain(dtype) else kind_of(table.iloc[:, i]) for i, dtype in enumerate(table.dtypes)
+            ]
         categories = {i: _categories(table.iloc[:, i]) for i, kind in enumerate(kinds) if kind == "text"}
         width = len(kinds) + len(TIME_PARTS) * kinds.count("time")
         unscaled = cls(names, kinds, categories, np.zeros(width), np.ones(width))
@@ -87,6 +91,9 @@ class Schema:
 
         def encode_from(first: int) -> None:
             numbers = self._numbers(table if len(table) <= height else rows[first : first + height])
+            if self.missing:
+                is_number = np.array(self.kinds)[self.sources, None] == "number"
+                numbers = np.where(is_number & np.isin(numbers, self.missing), np.nan, numbers)
             numbers.flags.writeable = False  # or read-only input would compile the kernel a second time
             _standardise(numbers, self.centre, self.scale, features, first)
 
@@ -95,7 +102,8 @@ class Schema:
 
     def _numbers(self, table: Any) -> Matrix:
         """(n_encoded, n_samples) in float64."""
-        if len(self.centre) == len(self.kinds) and not self.categories:
+        durations = isinstance(table, pd.DataFrame) and table.iloc[:, 0].dtype.kind == "m"
+        if len(self.centre) == len(self.kinds) and not (self.categories or durations):
             try:
                 return np.ascontiguousarray(np.asarray(table, np.float64).T)
             except (TypeError, ValueError):
@@ -144,7 +152,9 @@ def _is_plain(dtype: Any) -> bool:
     return getattr(dtype, "kind", "O") in "biufm"
 
 
-def _kind(column: pd.Series) -> Kind:
+def kind_of(column: pd.Series) -> Kind:
+    if _is_plain(column.dtype):
+        return "number"
     inferred = pd.api.types.infer_dtype(column, skipna=True)
     if inferred == "complex":
         raise InputError(f"Complex data not supported. Split the feature {column.name!r} into two real ones.")
@@ -169,7 +179,20 @@ def _categories(column: pd.Series) -> list[str]:
         counts[label] += count
     counts = +counts
     refuse_above(len(counts), MOST_CATEGORIES, f"categories in {column.name!r}", "If it is an id, leave it out.")
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        _refuse_numbers_in_text(column.name, list(counts))
     return sorted(counts, key=lambda label: (-counts[label], label))
+
+
+def _refuse_numbers_in_text(name: object, labels: list[str]) -> None:
+    """Measurements that a stray token or a decimal comma turned into text. Whole numbers alone may be codes."""
+    if len(labels) > 20 and not all(map(str.isdigit, labels)):
+        odd = [label for label in labels if not re.fullmatch(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*", label)]
+        if len(odd) <= len(labels) // 10:
+            raise InputError(
+                f"The feature {name!r} holds numbers as text, such as {(odd or labels)[0]!r}. Convert it with "
+                "pandas.to_numeric, or with astype('category') if they are labels."
+            )
 
 
 def _as_numbers(column: pd.Series) -> Vector:

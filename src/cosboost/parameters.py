@@ -26,7 +26,6 @@ RANGES: dict[str, tuple[type, float, float]] = {
     "max_bin": (Integral, 2, 65535),
     "n_jobs": (Integral, -1, 4096),
     "random_state": (Integral, 0, 2**32),
-    "extra_trees": (Integral, 0, 1),
 }
 
 
@@ -34,6 +33,8 @@ def check_parameters(parameters: dict[str, Any], prefix: str = "") -> None:
     for name, value in parameters.items():
         if name in CHOICES and not (name == "objective" and callable(value)):
             check_choice(prefix + name, value, get_args(CHOICES[name]))
+        elif name in ("center", "extra_trees") and value not in (True, False, None):
+            raise InputError(f"{prefix}{name} is {value!r}, but must be True or False.")
         elif name in RANGES and value is not None and not isinstance(value, RandomState):
             kind, low, high = RANGES[name]
             if not (isinstance(value, kind) and low <= value <= high):  # type: ignore[operator]

@@ -44,7 +44,12 @@ def save(model: Any, folder: str | os.PathLike[str]) -> None:
         save_scaler(model.scaler_, aside / "scaler.json")
         description = {
             "parameters": _plain_parameters(model),
-            "features": {"names": schema.names, "kinds": schema.kinds, "categories": list(schema.categories.items())},
+            "features": {
+                "names": schema.names,
+                "kinds": schema.kinds,
+                "categories": list(schema.categories.items()),
+                "missing": schema.missing,
+            },
             "n_starts": len(predictor.starts),
             "length": predictor.length,
             "offset": predictor.offset,
@@ -83,10 +88,8 @@ def load_scaler(path: str | os.PathLike[str]) -> TargetScaler:
 
 
 def _build(cls: Any, saved: dict[str, Any], arrays: dict[str, Any], scaler: TargetScaler) -> Any:
-    features = saved["features"]
-    schema = Schema(
-        features["names"], features["kinds"], dict(features["categories"]), arrays["centre"], arrays["scale"]
-    )
+    names, kinds, categories, missing = (saved["features"][key] for key in ("names", "kinds", "categories", "missing"))
+    schema = Schema(names, kinds, dict(categories), arrays["centre"], arrays["scale"], tuple(missing))
     forest = Forest(*(arrays[name] for name in Forest._fields))
     starts = [
         Start(

@@ -17,7 +17,7 @@ FEWEST_GROUPS = 5  # With fewer, rows are held out within the groups.
 @dataclass(frozen=True)
 class Sample:
     features: Matrix  # (n_encoded, n_samples)
-    targets: Matrix  # float32; a row has length 1, and a column or group a mean square of 1
+    targets: Matrix  # float32, standardised
     vectors: Vectors
 
 
@@ -64,10 +64,7 @@ class Rows:
         z = self.scaled(scaler)
         weight, groups = (None if whole is None else whole[self.chosen] for whole in (self.weight, self.groups))
         vectors = Vectors.of(z.shape, weight, groups, center)
-        targets = vectors.units(z, np.float32)
-        if vectors.metric != "rows":
-            targets *= np.sqrt(vectors.spread(vectors.sizes) / (1 if weight is None else vectors.cell_weight))
-        return Sample(self.features.take(self.chosen, axis=1), targets.reshape(z.shape), vectors)
+        return Sample(self.features.take(self.chosen, axis=1), vectors.standardised(z, np.float32), vectors)
 
     def _lots(self, rng: np.random.Generator, fewest_groups: int) -> Vector:
         """For each row a number in [0, 1), evenly spread over whole groups, or else over rows."""

@@ -24,7 +24,9 @@ from cosboost.trees.grower import Grower
 from cosboost.trees.rounds import Rounds, Trees
 
 BLENDS = (0.0, 0.4, 1.0, 3.0)  # how long the added start is beside the boosted prediction
-CELLS_PER_THREAD = 15_000  # Below this, LightGBM's threads wait more than they work.
+LONGEST_ROW = 4  # times the median
+MOST_SHARDS = 8
+CELLS_PER_THREAD = 80_000  # On less, a thread gains little, and on a busy machine the others wait for it.
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,14 @@ class Trainer:
             )
 
     def _samples(self, rows: Rows, most: int | None = None) -> list[Sample]:
-        count = 1 if self.network else max(1, len(rows) // SHARD_ROWS)
+        count = 1 if self.network else int(np.clip(len(rows) // SHARD_ROWS, 1, MOST_SHARDS))
         shards = rows.shards(count, np.random.default_rng(self.seed))[:most]
         return in_threads(lambda shard: shard.sample(self.scaler, self.center), shards, self.threads)
 
     def _member(self, recipe: Recipe, shards: list[Sample], some: Sample, valid: Sample) -> Member:
         rng = np.random.default_rng(self.seed)
         ridge, smooth = choose_ridge(self.schema, recipe, shards[0], some, partial(self._score, some), rng, self.total)
+        recipe = recipe.knowing(ridge.cosine)
         head = self._head(recipe, smooth, shards[0])
         smooth_pred = smooth.predict(valid.features)
         head_pred = (smooth_pred - smooth.intercept) * np.float32(recipe.head_start) + head.intercept
@@ -139,8 +142,13 @@ class Trainer:
 
     def _boost(self, recipe: Recipe, head: Start, samples: list[Sample], watch: Watch | None) -> tuple[Forest, Vector]:
         n_features, n_rows = samples[0].features.shape
+        n_categories = max(map(len, self.schema.categories.values()), default=0)
         threads = max(1, min(self.threads, n_rows * n_features // CELLS_PER_THREAD))
-        settings = recipe.lightgbm(int(self.total(n_rows))) | {"num_threads": threads, "seed": self.seed} | self.network
+        settings = (
+            recipe.lightgbm(int(self.total(n_rows)), n_categories)
+            | {"num_threads": threads, "seed": self.seed}
+            | self.network
+        )
         objective = self.objective(recipe.softness)
         shards = [
             Shard(
@@ -165,17 +173,22 @@ class Trainer:
 
     def _length(self, raw: Matrix, z: Matrix, valid: Sample) -> tuple[float, float]:
         """The loss leaves the length of a prediction free, so fit z ≈ length · raw + offset by least squares."""
-        weight = np.ones(len(z)) if valid.vectors.weight is None else valid.vectors.weight
+        vectors, raw = valid.vectors, raw.astype(np.float64)
+        weight = np.ones(len(z)) if vectors.weight is None else vectors.weight
 
-        def mean(cells: Matrix) -> float:
-            return float(self.total(np.einsum("i,ij->", weight, cells)) / self.total(weight.sum() * z.shape[1]))
+        def mean(values: Matrix, weight: Vector) -> float:
+            return float(self.total(np.einsum("i,ij->", weight, values)) / self.total(weight.sum() * z.shape[1]))
 
-        raw_mean, z_mean = (mean(raw), mean(z)) if self.center else (0.0, 0.0)
-        p, z = raw.astype(np.float64) - raw_mean, z - z_mean
-        spread = max(mean(p * p), 1e-6)
+        p, t = (vectors.cells(values).reshape(z.shape) for values in (raw, z))
+        outer = weight if vectors.metric == "rows" else np.ones(len(z))  # A column's cells hold their weights.
+        if vectors.metric == "rows":  # A sparse target makes a few rows so long that they would set every row's length.
+            sizes = np.abs(t).sum(axis=1, keepdims=True)
+            usual = self.total(np.median(sizes[sizes > 0]) if sizes.any() else 1.0) / self.total(1)
+            t = t * (LONGEST_ROW * usual / np.maximum(sizes, LONGEST_ROW * usual))
+        spread = max(mean(p * p, outer), 1e-6)
         # A model with no skill would get a length of zero or less, which would lose or reverse its directions.
-        length = max(mean(z * p) / spread, 1e-3 * mean(np.abs(z)) / np.sqrt(spread)) or 1.0
-        return length, z_mean - length * raw_mean
+        length = max(mean(t * p, outer) / spread, 1e-3 * mean(np.abs(t), outer) / spread**0.5) or 1.0
+        return length, mean(z - length * raw, weight) if self.center else 0.0
 
     def _score(self, sample: Sample, pred: Matrix) -> float:
         count = len(sample.vectors.sizes)

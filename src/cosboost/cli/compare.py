@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cosboost.workflow import comparison
+from cosboost.workflow.reports import comparison_report
 from cosboost.workflow.run_folder import RunFolder
 from cosboost.workflow.sweeps import Sweep
 from cosboost.workflow.tracking import runs
@@ -14,6 +15,6 @@ def compare(sweep: Path | None) -> None:
 
 def report(sweep: Sweep) -> None:
     result, folder = comparison.compare(sweep), RunFolder(sweep.folder / "comparison")
-    comparison.save(result, sweep)
-    print(f"\n{result.text()}\nTable and plots: {folder.path}")
+    comparison_report.save(result, sweep)
+    print(f"\n{comparison_report.text(result)}\nTable and plots: {folder.path}")
     runs.log_comparison(sweep.parent, folder, result.jobs[0].name)

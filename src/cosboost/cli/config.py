@@ -9,7 +9,7 @@ from typing import Any
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException
+from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
@@ -25,7 +25,14 @@ def config_folder() -> Path:
 
 def composed(overrides: list[str], with_hydra: bool = False) -> DictConfig:
     with explained(), initialize_config_dir(str(config_folder()), version_base=None):
-        return compose("config", overrides, return_hydra_config=with_hydra)
+        try:
+            return compose("config", overrides, return_hydra_config=with_hydra)
+        except ValueError as error:
+            if "Config group override must be" not in str(error):
+                raise
+            raise InputError(
+                "A config group takes the name of a file in conf/. Write weights as weights=[1,5]."
+            ) from None
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
@@ -71,6 +78,9 @@ def explained() -> Iterator[None]:
         text = re.split(r"Config search path:|\nSee https?://|\n\s+full_key|To append to your config", str(error))[0]
         if key := re.match(r"Could not override '([^']+)'", text):
             raise InputError(f"{key[1]} is not a setting. `cosboost run --show` lists them.") from None
+        if isinstance(error, OverrideParseException):
+            fix = """Put odd names in quotes, as in "data.targets=['r[1]','r[2]']", and give their weights as a list."""
+            raise InputError(f"The value of {error.override.partition('=')[0]} cannot be parsed. {fix}") from None
         if "Ambiguous value" in text:
             text = f"{text.splitlines()[0]}. For a sweep add -m; for a list write [a,b]."
         raise InputError(f"The config cannot be composed: {text}") from None

@@ -28,7 +28,8 @@ def init(folder: Path, data: Path | None, targets: str | None, overrides: list[s
         _check_table(own)
         tables = {}
         for key in filter(own.get, ("path", "test_path")):
-            source, own[key] = Path(own[key]), f"data/{Path(own[key]).name}"
+            source = Path(own[key])
+            own[key] = f"data/test-{source.name}" if f"data/{source.name}" in tables else f"data/{source.name}"
             tables[own[key]] = source
     tables = {name: source for name, source in tables.items() if source.resolve() != (folder / name).resolve()}
     if taken := [name for name in (*CREATED, *tables) if (folder / name).exists()]:
@@ -45,6 +46,7 @@ def init(folder: Path, data: Path | None, targets: str | None, overrides: list[s
         _use_table(folder / "conf", own)
     _make_repository(folder)
     print(f"Made a project in {folder}. Run it there with: dvc repro")
+    print("`dvc exp run` also needs a first commit: git add -A && git commit -m start")
 
 
 def _check_table(own: dict[str, Any]) -> None:

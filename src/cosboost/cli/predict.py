@@ -10,7 +10,7 @@ from cosboost.workflow.tables import ReadOptions
 
 def predict(model: str, table: Path, out: Path, unit: bool, id: str | None, overrides: list[str]) -> None:
     loaded = _load(model)
-    reading = {"missing": loaded.notes_.get("missing")}
+    reading = dict(loaded.notes_.get("reading", {}))
     if overrides:
         from cosboost.cli.config import data_settings
 

@@ -24,6 +24,9 @@ def run(overrides: list[str], multirun: bool, show: bool) -> None:
     given = parsed(overrides)
     swept = [override for override in given if multirun and override.is_sweep_override()]
     config = composed(_first_job(given, swept), with_hydra=True)
+    for override in swept:  # A misspelt option should stop a sweep before it begins.
+        for choice in _choices(override)[1:] if "." not in override.key_or_group else ():
+            composed([*_first_job([other for other in given if other is not override], swept), choice])
     settings = plain(config)
     if show:
         print(OmegaConf.to_yaml(settings), end="")
@@ -42,14 +45,13 @@ def run(overrides: list[str], multirun: bool, show: bool) -> None:
 
 
 def _first_job(given: list[Override], swept: list[Override]) -> list[str]:
-    """Overrides with one value each, so that a mistake shows before a sweep begins. Only Hydra can expand a glob."""
-    lines = []
-    for override in given:
-        if override not in swept:
-            lines.append(override.input_line or "")
-        elif isinstance(override.value(), ChoiceSweep | RangeSweep):
-            lines.append(f"{override.get_key_element()}={next(iter(override.sweep_string_iterator()))}")
-    return lines
+    return [line for o in given for line in (_choices(o)[:1] if o in swept else [o.input_line or ""])]
+
+
+def _choices(override: Override) -> list[str]:
+    """A swept override's values, one by one. A glob has none here, because only Hydra can expand it."""
+    values = override.sweep_string_iterator() if isinstance(override.value(), ChoiceSweep | RangeSweep) else ()
+    return [f"{override.get_key_element()}={value}" for value in values]
 
 
 def _sweep(overrides: list[str], swept: list[str], config: DictConfig) -> None:

@@ -20,10 +20,8 @@ def ui(port: int) -> None:
     except (OSError, OverflowError):
         raise InputError(f"Port {port} is taken or not allowed. Choose another with --port.") from None
     with store.connected() as (_, experiment):
-        print(
-            f"Open http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning in a few seconds. Ctrl-C stops it.",
-            flush=True,
-        )
+        address = f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    print(f"Open {address} in a few seconds. Ctrl-C stops it.", flush=True)
     os.environ["MLFLOW_BACKEND_STORE_URI"] = store.open_uri()  # It may hold a password, which `ps` would show.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:starlette")  # a deprecation that only MLflow can act on
     options = ["--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]

@@ -21,7 +21,8 @@ def keep_mean_scale(mean: Vector, std: Vector) -> Vector:
     if not live.size:
         return scale
     level = folded_mean(mean, std)
-    reference = max(live.tolist(), key=lambda i: (level[i], _log_excess(size[i], std[i])))
+    excess = {int(i): _log_excess(float(size[i]), float(std[i])) for i in live}
+    reference = max(excess, key=lambda i: (float(level[i]), excess[i]))
     for i in live[live != reference]:
         scale[i] = _std_to_match(size[i], std[i], size[reference], std[reference]) / std[i]
     return scale

@@ -1,9 +1,11 @@
 """The scikit-learn face of the scalers."""
 
 import warnings
+from copy import copy
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -25,7 +27,6 @@ from cosboost.scalers.moments import Columns, reciprocal
 from cosboost.totals import Total, alone
 
 Method = Literal["none", "mean_abs", "standard", "normal", "normal_keep_mean", "geometric_median"]
-FROM_MOMENTS = ("none", "standard", "normal", "normal_keep_mean")
 
 
 class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -42,6 +43,8 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     shift_, scale_ : one value per column.
     mean_ : the columns' means. A column of weight zero is transformed to 0, and back to its mean.
     """
+
+    needs_data = True
 
     def __init__(self, method: Method = "mean_abs", weights: Weights = None, calibrate: bool = False) -> None:
         self.method = method
@@ -74,14 +77,18 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     @classmethod
     def from_moments(cls, mean: ArrayLike, std: ArrayLike, method: Method = "normal", weights: Weights = None) -> Self:
-        """The scaler for a known normal distribution. Under it, `mean_abs` and `normal` are the same."""
-        check_choice("method", method, ("mean_abs", *FROM_MOMENTS))
-        means, stds = as_targets(np.ravel(mean), "mean")[:, 0], as_targets(np.ravel(std), "std")[:, 0]
-        if means.shape != stds.shape or (stds < 0).any():
-            raise InputError("std needs one value for each mean, and none may be negative.")
+        """The scaler for a known normal distribution, which an estimator uses as it is.
+
+        Under that distribution `mean_abs` and `normal` are the same.
+        """
+        check_choice("method", method, [name for name in get_args(Method) if name != "geometric_median"])
+        moments = pd.concat([pd.Series(mean), pd.Series(std)], axis=1)  # matched by name, where they have names
+        if moments.isna().any(axis=None) or (moments.iloc[:, 1] < 0).any():
+            raise InputError("std needs one value for each mean, under the same name, and none may be negative.")
+        means, stds = as_targets(moments, "The moments").T
         scaler = cls(method, weights)
-        index = getattr(mean, "keys", None)
-        factor = scaler._begin([str(name) for name in index()] if index else None, len(means))
+        factor = scaler._begin(list(map(str, moments.index)) if hasattr(mean, "keys") else None, len(means))
+        scaler.needs_data = False
         scaler.shift_, scale = _from_moments(method, means, stds)
         scaler.mean_, scaler.scale_ = means.copy(), scale * factor
         return scaler
@@ -135,12 +142,16 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         scaler.shift_, scaler.scale_, scaler.mean_ = fitted
         return scaler
 
+    def __sklearn_clone__(self) -> Self:
+        return super().__sklearn_clone__() if self.needs_data else copy(self)
+
     def _begin(self, names: list[str] | None, n_columns: int) -> Vector:
         """Check the settings, note the columns, and return the weights' factor in the scales."""
         check_choice("method", self.method, get_args(Method))
         share = as_column_weights(self.weights, names, n_columns)
         self.n_features_in_ = n_columns
-        self.__dict__.pop("feature_names_in_", None)
+        for earlier in ("feature_names_in_", "needs_data"):
+            self.__dict__.pop(earlier, None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         return np.ones(n_columns) if share is None else np.sqrt(share)

@@ -20,7 +20,7 @@ BUMP_PENALTIES = (0.03, 0.3, 3)
 # A term whose mean moves between the training and the validation rows, such as the month, will move further still.
 # For each squared deviation that it moves, its slope costs this much more, and bumps along it are this much wider.
 DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
-MOST_CATEGORIES = 32  # of a feature that get a term
+MOST_LEVELS = 32  # of a feature that get a term
 MOST_TERMS = 1024
 MOST_AXES = 64  # terms that count in a distance
 BUMPS_MUST_GAIN = 0.002  # of the error, since they make predicting slower
@@ -34,6 +34,7 @@ class Ridge:
     basis: Basis
     penalty: Matrix
     relevance: Vector  # of each term
+    cosine: float  # on the validation rows
 
     def solve(self, train: Sample, total: Total) -> Start:
         return Moments.of(self.basis, train, total).solve(self.penalty)
@@ -60,22 +61,15 @@ def choose_ridge(
     relevance = _rounded(np.sqrt(np.sum(start.coefficients.astype(np.float64) ** 2, axis=0)) * spread)
     if recipe.n_bumps and relevance.any():
         order = np.argsort(-relevance, kind="stable")
-        basis = _with_bumps(
-            start.basis.terms[order],
-            (relevance / (1 + DRIFT_WIDENING * drift) ** 2)[order],
-            spread[order],
-            recipe,
-            train,
-            rng,
-            total,
-        )
+        terms, steady = start.basis.terms[order], relevance / (1 + DRIFT_WIDENING * drift) ** 2
+        basis = _with_bumps(terms, steady[order], spread[order], recipe, train, rng, total)
         overlap = 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + 1e-3 * np.eye(recipe.n_bumps)
         smoothness = block_diag(np.diag(10 * caution[order]), overlap)
         found = Moments.of(basis, train, total).best([smoothness * s for s in BUMP_PENALTIES], valid, score)
         if 1 - found[0] < (1 - best) * (1 - BUMPS_MUST_GAIN):
-            _, penalty, start = found
+            best, penalty, start = found
             relevance = relevance[order]
-    return Ridge(start.basis, penalty, relevance), start
+    return Ridge(start.basis, penalty, relevance, best), start
 
 
 @dataclass(frozen=True)
@@ -130,7 +124,7 @@ def _blocks(basis: Basis, sample: Sample) -> Iterator[tuple[slice, Matrix]]:
 
 def _terms(schema: Schema, train: Sample, most: int, total: Total) -> Matrix:
     """A term for each number and each frequent category; where there are too many, those most like the targets."""
-    levels = {i: range(min(len(labels), MOST_CATEGORIES)) for i, labels in schema.categories.items()}
+    levels = {i: range(min(len(labels), MOST_LEVELS)) for i, labels in schema.categories.items()}
     pairs = [(i, level) for i in range(len(schema.centre)) for level in levels.get(i, [NUMBER])]
     terms = np.array(pairs, np.int32).reshape(-1, 2)
     if not 0 < most < len(terms):
@@ -154,7 +148,10 @@ def _with_bumps(
     stretch = _rounded(stretch * np.sqrt(recipe.sharpness / np.sum((stretch * spread[:MOST_AXES]) ** 2)))
     rows = np.resize(rng.permutation(len(train.targets)), recipe.n_bumps)
     points = Basis.linear(terms[:MOST_AXES]).at(train.features.take(rows, axis=1), 0, len(rows))
-    return Basis(terms, stretch, np.ascontiguousarray(total(points.T * stretch) / total(1), np.float32))
+    # Across processes a centre is a blend of one row from each, as far from the middle as a single row would be.
+    middle = total(points.mean(axis=1, dtype=np.float64)) / total(1)
+    centres = middle + total(points.T - middle) / np.sqrt(total(1))
+    return Basis(terms, stretch, _rounded(centres * stretch))
 
 
 def _rounded(values: Matrix) -> Matrix:

@@ -1,19 +1,13 @@
 """Ranking a sweep's runs by one yardstick: the reference space, on validation rows."""
 
 import json
-import shlex
 from dataclasses import dataclass
 
 import pandas as pd
 
 from cosboost.errors import InputError
-from cosboost.folders import written_aside
 from cosboost.scalers import TargetScaler
-from cosboost.workflow.reports import charts
 from cosboost.workflow.sweeps import Job, Sweep
-from cosboost.workflow.tables import write_batches
-
-MOST_PLOTTED = 24
 
 
 @dataclass(frozen=True)
@@ -24,28 +18,6 @@ class Comparison:
     jobs: list[Job]  # in the ranking's order
     failed: list[Job]
     has_test_rows: bool
-
-    def text(self) -> str:
-        shown = self.ranking[["run", "valid", "test", "own"]].copy()
-        shown["test against the leader (95%)"] = [
-            "" if i == 0 else f"{row['difference']:+.4f} ({row['low']:+.4f} to {row['high']:+.4f})"
-            for i, (_, row) in enumerate(self.ranking.iterrows())
-        ]
-        shown[""] = self.ranking["verdict"]
-        lines = [
-            "Ranked on validation rows in the reference space. Own scores do not compare between runs.",
-            _table(shown),
-        ]
-        if not self.has_test_rows:
-            lines.append(
-                "Both columns score the same out-of-fold rows, which flatters the leader. data.test_path avoids that."
-            )
-        if self.spaces.shape[1] > 1:
-            spaces = self.spaces.set_axis([f"as {rank}" for rank in self.spaces], axis=1)
-            lines += ["", "Test score of each run in the space of each run:", _table(spaces, digits=3)]
-        lines += [f"Failed: {job.name}: {job.error}" for job in self.failed]
-        settings = [word for override in self.jobs[0].overrides for word in ("-S", override)]
-        return "\n".join([*lines, "", f"Reproduce the leader: {shlex.join(['dvc', 'exp', 'run', *settings])}"])
 
 
 def compare(sweep: Sweep) -> Comparison:
@@ -90,32 +62,6 @@ def compare(sweep: Sweep) -> Comparison:
     )
 
 
-def save(comparison: Comparison, sweep: Sweep) -> None:
-    ranking, targets = comparison.ranking, comparison.targets
-    top = ranking.head(MOST_PLOTTED)
-    behind = {"validation": top["valid"] - top["valid"].iloc[0], "test, with 95% interval": top["difference"]}
-    spread = (targets.max(axis=1) - targets.min(axis=1)).nlargest(MOST_PLOTTED).index
-    moved = targets[targets.index.isin(spread)]
-    with written_aside(sweep.folder / "comparison") as aside:
-        table = ranking.join(comparison.spaces.add_prefix("test_in_space_of_")).rename_axis("rank").reset_index()
-        write_batches(aside / "ranking.csv", [table.round(6)])
-        files = {
-            "comparison.txt": comparison.text() + "\n",
-            "ranking.svg": charts.dots(
-                "Each run against the leader",
-                "difference in reference cosine",
-                list(top["run"]),
-                behind,
-                (top["low"], top["high"]),
-            ),
-            "trade_off.svg": charts.dots(
-                "What each weighting buys and costs", "correlation on test rows", list(moved.index), dict(moved.items())
-            ),
-        }
-        for name, content in files.items():
-            (aside / name).write_bytes(content.encode())
-
-
 def _refuse_unlike(jobs: list[Job], bases: list[dict[str, str]]) -> None:
     for job, basis in zip(jobs, bases, strict=True):
         for part in ("data", "split", "reference"):
@@ -124,10 +70,3 @@ def _refuse_unlike(jobs: list[Job], bases: list[dict[str, str]]) -> None:
                     f"'{jobs[0].name}' and '{job.name}' differ in their {part}, so their scores cannot be ranked. "
                     f"Sweep with one {part}."
                 )
-
-
-def _table(frame: pd.DataFrame, digits: int = 4) -> str:
-    cells = frame.map(lambda value: value if isinstance(value, str) else f"{value:.{digits}f}").reset_index(names="#")
-    columns = [[str(name), *map(str, column)] for name, column in cells.items()]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

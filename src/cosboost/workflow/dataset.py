@@ -23,7 +23,7 @@ class Dataset:
     roles: Roles
     blocks: Index  # for intervals: scored rows that depend on each other share one
     folds: list[Fold]  # the last trains the model that is kept; any before it cross-validate
-    facts: dict[str, Any]  # rows_read, rows_used, in_time_order, data_hash, basis, missing, summary
+    facts: dict[str, Any]  # rows_read, rows_used, in_time_order, data_hash, basis, reading, summary
     peers: Peers = NO_PEERS  # on a cluster, those who hold the other rows
 
     @property

@@ -11,7 +11,7 @@ import pandas as pd
 from cosboost.arrays import Matrix, Vector
 from cosboost.baselines import Blind, random_cosines
 from cosboost.cosine import Vectors, unit_rows
-from cosboost.errors import DataWarning
+from cosboost.errors import DataWarning, InputError
 from cosboost.intervals import Tally
 from cosboost.scalers import TargetScaler
 from cosboost.scalers.moments import Columns, reciprocal
@@ -49,20 +49,19 @@ class Evaluation:
 
 
 def evaluate(dataset: Dataset, scalers: list[TargetScaler], fitted: Fitted, settings: Evaluate) -> Evaluation:
-    test, reference, total = fitted.test, settings.reference, dataset.peers.total
+    test, total = fitted.test, dataset.peers.total
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The earlier stages gave the same ones.
-        references = fit_scaler(
-            dataset, Scaler(method=reference.scaler, calibrate=False), Weights(values=reference.weights)
-        )
+        references = fit_references(dataset, settings)
         ridge = fit_folds(dataset, scalers, RIDGE | {"n_jobs": fitted.model.n_jobs}).test
     blinds = [_blind(dataset, rows, scaler) for rows, scaler in zip(dataset.learning_rows, scalers, strict=True)]
     tallies = _tallies(fitted.valid, test, ridge, scalers, references, blinds)
     tallies = {name: replace(tally, sums=total(tally.sums)) for name, tally in tallies.items()}
+    true, pred = (test.pooled(test.scaled(y, references)) for y in (test.true, test.pred))
     targets = pd.DataFrame(
         {
             "asked_share": scalers[-1].wanted_shares(),
             "real_share": scalers[-1].shares(dataset.y(dataset.known), dataset.weight(dataset.known), total),
-            "correlation": _correlations(test.scaled(test.true, references), test.scaled(test.pred, references), total),
+            "correlation": _correlations(true, pred, total),
         },
         pd.Index(test.targets, name="target"),
     ).round(10)
@@ -81,6 +80,14 @@ def evaluate(dataset: Dataset, scalers: list[TargetScaler], fitted: Fitted, sett
     return Evaluation(metrics, targets, references, profile, dataset.facts, len(dataset.folds[-1].test) > 0)
 
 
+def fit_references(dataset: Dataset, settings: Evaluate) -> list[TargetScaler]:
+    reference = settings.reference
+    try:
+        return fit_scaler(dataset, Scaler(method=reference.scaler, calibrate=False), Weights(values=reference.weights))
+    except InputError as error:
+        raise InputError(f"evaluate.reference.{error}") from None
+
+
 def _tallies(
     valid: Predictions,
     test: Predictions,
@@ -89,7 +96,7 @@ def _tallies(
     references: list[TargetScaler],
     blinds: list[Blind],
 ) -> dict[str, Tally]:
-    z = test.scaled(test.true, scalers)
+    z = test.pooled(test.scaled(test.true, scalers))
     constant = np.stack([blind.constant for blind in blinds])[test.fold]
     mean_units = np.stack([blind.mean_unit for blind in blinds])[test.fold]
     return {
@@ -97,7 +104,7 @@ def _tallies(
         "baseline_pairwise": Tally.of_cosines(test.vectors, random_cosines(test.vectors, z, mean_units), test.block),
         "baseline_constant": test.tally(scalers, constant),
         "baseline_ridge": ridge.tally(scalers),
-        "raw_cosine": Tally.of(test.vectors, test.true, test.pred, test.block),
+        "raw_cosine": Tally.of(test.vectors, test.pooled(test.true), test.pooled(test.pred), test.block),
         "reference_cosine": test.tally(references),
         "valid_cosine": valid.tally(scalers),
         "valid_reference_cosine": valid.tally(references),

@@ -1,8 +1,9 @@
 """The fit_scaler and train stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from cosboost.estimator import CosineRegressor
@@ -55,7 +56,10 @@ def fit_folds(dataset: Dataset, scalers: list[TargetScaler], parameters: dict[st
         known = dataset.known
         models[last].refit(dataset.X(known), dataset.y(known), dataset.weight(known), dataset.groups(known))
     valid = predicted("test", range(last)) if last else predicted("valid", [last])
-    models[last].notes_ = {"id": dataset.roles.id, "missing": dataset.facts["missing"]}
+    reading = dataset.facts["reading"]
+    codes = pd.to_numeric(pd.Series(reading["missing"], dtype=object), errors="coerce").dropna()
+    models[last].schema_ = replace(models[last].schema_, missing=tuple(map(float, codes)))
+    models[last].notes_ = {"id": dataset.roles.id, "reading": reading}
     return Fitted(models[last], valid, predicted("test", [last]) if len(final.test) else valid)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cosboost.errors import InputError, listing
-from cosboost.features import Kind
+from cosboost.features import kind_of
 from cosboost.intervals import blocks
 from cosboost.workflow.dataset import Dataset
 from cosboost.workflow.project import data_hash, locate, text_hash
@@ -31,11 +31,13 @@ def load(data: Data, split: Split) -> Dataset:
     table, rows_read, n_main = table[roles.used], len(read), len(table)
     units = find_units(table, roles, kind)
     times = table[roles.time].to_numpy() if roles.time else None
+    overlaps: list[str] = []
     if data.test_path:
         read = _read_test_file(data, roles, table)
         test, also_left_out = usable_rows(read, roles)
         if test.empty:
             raise InputError("No row of data.test_path has all its targets. To predict them, use cosboost predict.")
+        overlaps = _overlaps(table, test, roles)
         rows_read, left_out = rows_read + len(read), left_out + also_left_out
         units = np.append(units, units.max() + 1 + find_units(test, roles, kind))
         if roles.id and roles.id not in roles.required and table[roles.id].dtype != test[roles.id].dtype:
@@ -49,27 +51,40 @@ def load(data: Data, split: Split) -> Dataset:
         f"Features: {_by_kind(table[roles.features])}.",
         *(f"Left out {listing(names)}: {reason}." for reason, names in unused.items() if names),
         _describe(folds, kind, len(table)),
+        *overlaps,
     ]
     in_time_order = kind == "time" or bool(roles.time and not roles.group)
     facts: dict[str, Any] = {
         "rows_read": rows_read,
         "rows_used": len(table),
         "in_time_order": in_time_order,
-        "data_hash": (digest := data_hash(data.path, data.test_path)),
-        "basis": basis(digest, data, split),
-        "missing": list(data.missing),
+        **provenance(data_hash(data.path, data.test_path), data, split),
         "summary": summary,
     }
+    table = with_categories(table, roles.features)
     block = np.zeros(len(table), np.intp)
     for scored in (np.concatenate([fold.test[fold.test < n_main] for fold in folds]), np.arange(n_main, len(table))):
         block[scored] = blocks(units[scored], in_time_order)
     return Dataset(table, roles, block, folds, facts)
 
 
-def basis(digest: str, data: Data, split: Split) -> dict[str, str]:
-    """Runs are scored on the same rows in the same way when these agree. Their features may differ."""
+def provenance(digest: str, data: Data, split: Split) -> dict[str, Any]:
+    """The facts that follow from the file and the settings.
+
+    Runs with one `basis` are scored on the same rows in the same way, though their features may differ.
+    `reading` is what also holds for other files from the same source.
+    """
     scored = data.model_dump_json(exclude={"path", "test_path", "id", "drop", "categorical"})
-    return {"data": text_hash(digest, scored), "split": text_hash(split.model_dump_json())}
+    return {
+        "data_hash": digest,
+        "basis": {"data": text_hash(digest, scored), "split": text_hash(split.model_dump_json())},
+        "reading": data.model_dump(mode="json", include={"missing", "date_format"}),
+    }
+
+
+def with_categories(table: pd.DataFrame, features: list[str]) -> pd.DataFrame:
+    """The reader has settled which features are text, so the model must not doubt it."""
+    return table.astype({name: "category" for name in features if kind_of(table[name]) == "text"})
 
 
 def usable_rows(table: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, Counter[str]]:
@@ -101,9 +116,9 @@ def usable_features(table: pd.DataFrame, roles: Roles) -> tuple[Roles, dict[str,
         column = table[name]
         if column.iloc[:50].nunique(dropna=False) == 1 and column.nunique(dropna=False) == 1:
             constant.append(name)
-        elif _kind(column) == "text" and column.iloc[:1000].is_unique and column.is_unique:
+        elif kind_of(column) == "text" and column.iloc[:1000].is_unique and column.is_unique:
             unique.append(name)
-        elif _kind(column) == "number":
+        elif kind_of(column) == "number":
             twin = targets.get(column.iloc[:50].to_numpy(float).tobytes())
             if twin and (column == table[twin]).all():
                 raise InputError(f"{name!r} is a copy of the target {twin!r}, so the score would be false. Drop it.")
@@ -121,7 +136,7 @@ def usable_features(table: pd.DataFrame, roles: Roles) -> tuple[Roles, dict[str,
 
 def _check_numbers(column: pd.Series, is_target: bool) -> None:
     role = "target" if is_target else "sample weight"
-    if _kind(column) != "number":
+    if kind_of(column) != "number":
         value = str(column.dropna().iloc[0]) if column.notna().any() else ""
         raise InputError(f"The {role} {column.name!r} holds {value!r}, which is not a number. Choose a numeric column.")
     if (bad := np.isinf(column) | ((column < 0) & (not is_target))).any():
@@ -132,8 +147,6 @@ def _check_numbers(column: pd.Series, is_target: bool) -> None:
 
 def _read_test_file(data: Data, roles: Roles, like: pd.DataFrame) -> pd.DataFrame:
     path = locate(data.test_path, "data.test_path")
-    if path.samefile(locate(data.path)):
-        raise InputError("data.test_path is the training table, which gives a false score. Give another file, or none.")
     columns = column_names(path, data)
     try:
         for name in roles.used:
@@ -143,19 +156,38 @@ def _read_test_file(data: Data, roles: Roles, like: pd.DataFrame) -> pd.DataFram
             f"data.test_path lacks a column. {error} For a file without targets, use cosboost predict."
         ) from None
     id_column = find_column(roles.id, columns, setting="data.id") if roles.id else None
-    kinds = {name: _kind(like[name]) for name in (*roles.features, *roles.required)}
+    kinds = {name: kind_of(like[name]) for name in (*roles.features, *roles.required)}
     test = pd.concat(read_batches(path, data, kinds=kinds, id_column=id_column))
     if roles.id and roles.id not in kinds:
         test[roles.id] = test.index if test.index.dtype == like[roles.id].dtype else test.index.astype(str)
     return test.reset_index(drop=True)
 
 
-def _kind(column: pd.Series) -> Kind:
-    return "number" if column.dtype.kind in "biuf" else "time" if column.dtype.kind == "M" else "text"
+def _overlaps(table: pd.DataFrame, test: pd.DataFrame, roles: Roles) -> list[str]:
+    """What a test file shares with the training table. Where to cut is then the user's choice, short of a copy."""
+
+    def fingerprints(rows: pd.DataFrame) -> pd.Series:
+        cells = rows[roles.features + roles.targets]
+        return pd.util.hash_pandas_object(
+            cells.astype({n: float for n in cells if kind_of(cells[n]) == "number"}), index=False
+        )
+
+    shared = {"are also in the training table": fingerprints(test).isin(fingerprints(table))}
+    if all(shared["are also in the training table"]):
+        raise InputError(
+            "Every row of data.test_path is also a training row, which gives a false score. Give other rows."
+        )
+    if roles.group:
+        shared["are of groups that were trained on"] = test[roles.group].isin(table[roles.group])
+    if roles.time:
+        shared["are no later than the training rows"] = test[roles.time] <= table[roles.time].max()
+    return [
+        f"{rows.sum():,} test rows {how}, which may flatter the score." for how, rows in shared.items() if rows.any()
+    ]
 
 
 def _by_kind(features: pd.DataFrame) -> str:
-    kinds = {name: _kind(column) for name, column in features.items()}
+    kinds = {name: kind_of(column) for name, column in features.items()}
     named = {kind: [name for name in kinds if kinds[name] == kind] for kind in ("number", "text", "time")}
     return "; ".join(f"{len(names)} {kind} ({listing(names, 4)})" for kind, names in named.items() if names)
 

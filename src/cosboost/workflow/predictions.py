@@ -83,7 +83,15 @@ class Predictions:
     def tally(self, scalers: list[TargetScaler], z_pred: Matrix | None = None) -> Tally:
         """The score in the scalers' space: of these predictions, or of others that are already in that space."""
         z_pred = self.scaled(self.pred, scalers) if z_pred is None else z_pred
-        return Tally.of(self.vectors, self.scaled(self.true, scalers), z_pred, self.block)
+        return Tally.of(self.vectors, self.pooled(self.scaled(self.true, scalers)), self.pooled(z_pred), self.block)
+
+    def pooled(self, z: Matrix) -> Matrix:
+        """Each fold of a column at one level and size. Otherwise the folds' intercepts would pass for skill."""
+        if self.metric != "column":
+            return z
+        folds, pooled = Vectors.of(z.shape, self.frame.get("_weight"), self.fold, self.center), np.zeros_like(z)
+        pooled[folds.rows] = folds.standardised(z)
+        return pooled
 
     def only(self, chosen: Index) -> Self:
         return replace(self, frame=self.frame[chosen])

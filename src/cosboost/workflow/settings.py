@@ -71,7 +71,7 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _known(self) -> Self:
-        known = {*CHOICES, *RANGES} - {"objective", "scheme"}
+        known = {*CHOICES, *RANGES, "extra_trees"} - {"objective", "scheme"}
         for name in (self.model_extra or {}).keys() - known:
             raise InputError(f"model.{name} is not a setting.{suggestion(name, known)}")
         check_parameters(self.parameters, prefix="model.")

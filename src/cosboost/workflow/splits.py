@@ -26,6 +26,8 @@ class Fold:
 
 
 def split_kind(split: Split, roles: Roles) -> Kind:
+    if split.gap and not roles.time:
+        raise InputError("split.gap needs to know the time column. Set data.time, or split.gap=null.")
     if split.kind == "auto":
         return "time" if roles.time else "group" if roles.group else "random"
     if split.kind != "random" and not getattr(roles, split.kind):

@@ -21,7 +21,7 @@ from cosboost.workflow import evaluation, fitting, project
 from cosboost.workflow.cluster.partitions import GAP, Partitions
 from cosboost.workflow.cluster.sums import summing
 from cosboost.workflow.dataset import Dataset
-from cosboost.workflow.loading import basis
+from cosboost.workflow.loading import provenance, with_categories
 from cosboost.workflow.reports.run_report import write_report
 from cosboost.workflow.roles import Roles
 from cosboost.workflow.run_folder import RunFolder
@@ -119,12 +119,11 @@ def _survey(client: Any, partitions: Partitions, size: int) -> tuple[Callable[..
     ]
     print(*summary, sep="\n", flush=True)
     facts = {"rows_read": sum(sizes), "rows_used": sum(totals), "in_time_order": bool(partitions.roles.time)}
-    facts |= {"data_hash": digest, "basis": basis(f"dask {digest}", data, partitions.split)}
-    facts |= {"missing": list(data.missing), "summary": summary}
+    facts |= provenance(digest, data, partitions.split) | {"summary": summary}
     share = partial(
         partitions.share, size=size, counts=np.array(counts), first_rows=np.cumsum([0, *sizes]), facts=facts
     )
-    return share, Schema.fit(pd.concat(samples))
+    return share, Schema.fit(with_categories(pd.concat(samples), partitions.roles.features))
 
 
 def _work(

@@ -1,0 +1,74 @@
+"""A comparison as text, as a table and as plots."""
+
+import shlex
+
+import pandas as pd
+
+from cosboost.folders import written_aside
+from cosboost.workflow import project
+from cosboost.workflow.comparison import Comparison
+from cosboost.workflow.reports import charts
+from cosboost.workflow.sweeps import Sweep
+from cosboost.workflow.tables import write_batches
+
+MOST_PLOTTED = 24
+
+
+def text(comparison: Comparison) -> str:
+    shown = comparison.ranking[["run", "valid", "test", "own"]].copy()
+    shown["test against the leader (95%)"] = [
+        "" if i == 0 else f"{row['difference']:+.4f} ({row['low']:+.4f} to {row['high']:+.4f})"
+        for i, (_, row) in enumerate(comparison.ranking.iterrows())
+    ]
+    shown[""] = comparison.ranking["verdict"]
+    lines = [
+        "Ranked on validation rows in the reference space. Own scores do not compare between runs.",
+        _table(shown),
+    ]
+    if not comparison.has_test_rows:
+        lines.append(
+            "Both columns score the same out-of-fold rows, which flatters the leader. data.test_path avoids that."
+        )
+    if comparison.spaces.shape[1] > 1:
+        spaces = comparison.spaces.set_axis([f"as {rank}" for rank in comparison.spaces], axis=1)
+        lines += ["", "Test score of each run in the space of each run:", _table(spaces, digits=3)]
+    lines += [f"Failed: {job.name}: {job.error}" for job in comparison.failed]
+    overrides = comparison.jobs[0].overrides
+    command = shlex.join(["dvc", "exp", "run", *(word for override in overrides for word in ("-S", override))])
+    lines += ["", f"Reproduce the leader: {command}"]
+    if not (project.root() / ".dvc").is_dir():
+        lines.append(f"That needs a project from cosboost init. Here: {shlex.join(['cosboost', 'run', *overrides])}")
+    return "\n".join(lines)
+
+
+def save(comparison: Comparison, sweep: Sweep) -> None:
+    ranking, targets = comparison.ranking, comparison.targets
+    top = ranking.head(MOST_PLOTTED)
+    behind = {"validation": top["valid"] - top["valid"].iloc[0], "test, with 95% interval": top["difference"]}
+    spread = (targets.max(axis=1) - targets.min(axis=1)).nlargest(MOST_PLOTTED).index
+    moved = targets[targets.index.isin(spread)]
+    with written_aside(sweep.folder / "comparison") as aside:
+        table = ranking.join(comparison.spaces.add_prefix("test_in_space_of_")).rename_axis("rank").reset_index()
+        write_batches(aside / "ranking.csv", [table.round(6)])
+        files = {
+            "comparison.txt": text(comparison) + "\n",
+            "ranking.svg": charts.dots(
+                "Each run against the leader",
+                "difference in reference cosine",
+                list(top["run"]),
+                behind,
+                (top["low"], top["high"]),
+            ),
+            "trade_off.svg": charts.dots(
+                "What each weighting buys and costs", "correlation on test rows", list(moved.index), dict(moved.items())
+            ),
+        }
+        for name, content in files.items():
+            (aside / name).write_bytes(content.encode())
+
+
+def _table(frame: pd.DataFrame, digits: int = 4) -> str:
+    cells = frame.map(lambda value: value if isinstance(value, str) else f"{value:.{digits}f}").reset_index(names="#")
+    columns = [[str(name), *map(str, column)] for name, column in cells.items()]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
