@@ -5,12 +5,12 @@ ENV := .venv/built-in-$(shell pwd | cksum | cut -d ' ' -f 1)
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 # Runs a command as root, in a network namespace that has only loopback.
 # The second address is there because Slurm takes a machine with 127.0.0.1 alone to have no IPv4.
-OFFLINE := $(SUDO) env "PATH=$(CURDIR)/$(BIN):$(PATH)" unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec "$$@"' -
+OFFLINE := $(SUDO) env "TABLES=$(abspath $(TABLES))" "PATH=$(CURDIR)/$(BIN):$(PATH)" unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec "$$@"' -
 debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(1); }
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test lint test-browser test-install test-offline test-cluster studies benchmark benchmark-features lock
+.PHONY: run test lint test-browser test-install test-docs test-offline test-cluster studies benchmark benchmark-features lock
 
 run: $(ENV)
 	@git rev-parse --git-dir >/dev/null 2>&1 || $(BIN)/dvc config --local core.no_scm true
@@ -31,6 +31,9 @@ test-browser: $(ENV)
 
 test-install: $(ENV)
 	$(BIN)/pytest -q tests/system/test_install.py
+
+test-docs: $(ENV)
+	$(BIN)/pytest -q -n 2 tests/system/test_docs.py
 
 test-offline: $(ENV)
 	$(call debian,iproute2 strace)

@@ -13,7 +13,6 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from benchmarks.tables import Part
 from cosboost import CosineRegressor
-from cosboost.recipes import recipes
 
 THREADS = 2
 MOST_ROUNDS = 5000
@@ -33,7 +32,8 @@ class Settings:
 
     @classmethod
     def of_cosboost(cls, seconds: float, train: Part, valid: Part) -> "Settings":
-        own = recipes("default", "auto", len(train[1]), len(valid[1]), train[0].shape[1], train[1].shape[1])[0]
+        """Those that cosboost chose for these rows. It chooses them before it grows a tree."""
+        own = CosineRegressor(n_estimators=0).fit(*train, eval_set=valid)._trained.members[0].recipe
         return cls(seconds, own.learning_rate, own.max_bin, own.early_stopping_rounds, own.tolerance)
 
     @property

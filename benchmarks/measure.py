@@ -2,11 +2,20 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+
+# A child's peak starts at its parent's size, so a small process launches it.
+_LAUNCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -21,16 +30,11 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def process(*command: object, cwd: Path | None = None, **environment: str) -> tuple[float, float, str]:
     """A command's seconds, its peak memory in MB and its output."""
-    began = time.perf_counter()
-    child = subprocess.Popen(
-        list(map(str, command)), cwd=cwd, env=os.environ | environment, stdout=subprocess.PIPE, text=True
-    )
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = status
-    if status:
-        raise RuntimeError(f"{command} failed:\n{output}")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024, output
+    launch = [sys.executable, "-S", "-c", _LAUNCH, *map(str, command)]
+    done = subprocess.run(launch, cwd=cwd, env=os.environ | environment, stdout=subprocess.PIPE, text=True, check=True)
+    output, _, figures = done.stdout.rstrip().rpartition("\n")
+    spent, peak = map(float, figures.split())
+    return spent, peak, output
 
 
 def geometric_mean(values: Iterable[float]) -> float:

@@ -58,6 +58,7 @@ def test_a_rows_prediction_never_depends_on_its_batch(model):
         assert_array_equal(model.predict(rows.iloc[[i]])[0], together[i])
     assert_array_equal(model.predict(rows.astype({"colour": "category"})[::-1])[::-1], together)
     assert_array_equal(model.predict(rows.to_numpy()), together)
+    assert_array_equal(model.predict(rows.assign(colour=" " + rows["colour"].str.upper())), together)
 
 
 def test_integer_categories_in_any_type():

@@ -61,7 +61,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     ----------
     scaler_, schema_ : the fitted target scaler, and what is known of the features.
     best_iteration_ : the rounds that were kept.
-    learning_curve_ : (round, validation cosine) pairs.
+    learning_curve_ : (round, validation cosine) pairs. Where several models are averaged, both are the first's.
     feature_importances_ : each column's approximate share in the predictions.
     notes_ : plain values that are saved with the model. The pipeline keeps the id column's name here.
     """
@@ -220,7 +220,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     def _adopt(self, schema: Schema, scaler: TargetScaler, trained: Trained, flat: bool) -> Self:
         self._trained, self.predictor_ = trained, trained.predictor
         self.schema_, self.scaler_, self.flat_ = schema, scaler, flat
-        self.best_iteration_ = max(member.n_rounds for member in trained.members)
+        self.best_iteration_ = trained.members[0].n_rounds
         self.notes_: dict[str, Any] = {}
         self.learning_curve_ = trained.members[0].curve
         shares = np.bincount(schema.sources, sum(member.importances / member.size for member in trained.members))

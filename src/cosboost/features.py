@@ -123,12 +123,18 @@ class Schema:
 
     @cached_property
     def _ranks(self) -> dict[int, dict[str, int]]:
-        return {i: {label: rank for rank, label in enumerate(labels)} for i, labels in self.categories.items()}
+        """Each label's rank as it is spelt, and in any other case or padding, where the most frequent wins."""
+        return {
+            i: {_loosely(label): rank for rank, label in reversed(list(enumerate(labels)))}
+            | {label: rank for rank, label in enumerate(labels)}
+            for i, labels in self.categories.items()
+        }
 
     def _codes(self, i: int, column: pd.Series) -> Vector:
-        codes, values = _factorize(column)
+        (codes, labels), ranks = _factorize(column), self._ranks[i]
+        found = [ranks[label] if label in ranks else ranks.get(_loosely(label), np.nan) for label in labels]
         # One reader gives NA as text and the next as missing, and both must predict the same.
-        return np.array([self._ranks[i].get(label, np.nan) for label in (*values, "NA")])[codes]
+        return np.array([*found, ranks.get("NA", np.nan)])[codes]
 
 
 def as_table(X: Any, keep_objects: bool = False) -> Any:
@@ -146,6 +152,10 @@ def as_table(X: Any, keep_objects: bool = False) -> Any:
         what = "feature" if table.shape[0] else "sample"
         raise InputError(f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required.")
     return table
+
+
+def _loosely(label: str) -> str:
+    return label.strip().casefold()
 
 
 def _is_plain(dtype: Any) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 Preset = Literal["default", "best"]
 StartKind = Literal["auto", "linear", "constant"]
+MOST_TERMS = 1024  # of the ridge fit
 SHARD_ROWS = 32_000  # One tree sees at least this many rows, where there are so many.
 
 
@@ -27,7 +28,7 @@ class Recipe:
     extra_trees: bool = False
     reg_lambda: float = 30.0  # here a leaf leans towards its parent, not towards zero
 
-    tolerance: float = 0.0  # the share of the error that `early_stopping_rounds` must remove
+    tolerance: float = 0.002  # the share of the error that `early_stopping_rounds` must remove
     softness: float = 0.6  # κ
     follow: float = 0.6  # the share of trees whose direction follows recent leaves
     head_start: float = 0.3  # Trees that start from the whole ridge fit only patch it; from part of it they differ.
@@ -48,21 +49,11 @@ class Recipe:
         return replace(self, **{name: value for name, value in bolder.items() if name not in self.given})
 
     def lightgbm(self, n_rows: int, n_categories: int) -> dict[str, Any]:
-        same = (
-            "num_leaves",
-            "min_child_samples",
-            "colsample_bytree",
-            "max_bin",
-            "max_depth",
-            "subsample",
-            "extra_trees",
-        )
-        return {name: getattr(self, name) for name in same} | {
+        return {name: getattr(self, name) for name in _FOR_LIGHTGBM} | {
             "subsample_freq": int(self.subsample < 1),
             "lambda_l2": 1.0,
-            "bin_construct_sample_cnt": max(
-                32 * self.max_bin, 100 * n_categories, n_rows // 8
-            ),  # Sorting this sample is most of binning.
+            # Sorting this sample is most of the time that binning takes.
+            "bin_construct_sample_cnt": max(32 * self.max_bin, 100 * n_categories, n_rows // 8),
             "min_data_per_group": int(np.clip(n_rows / 50, 5, 100)),
         }
 
@@ -83,29 +74,41 @@ def recipes(
         min_child_samples=int(np.clip(8 * size**0.4, 3, 20)),
         max_bin=int(np.clip(n_rows // 60, 63, 255)),
         colsample_bytree=round(seen, 3),
-        tolerance=max(0.002, 0.15 / n_valid**0.5),  # A smaller gain would be lost in the noise of so few rows.
-        n_terms=0 if start == "constant" else max(32, n_rows // 6),
+        # A smaller gain would be lost in the noise of so few rows.
+        tolerance=max(Recipe.tolerance, 0.15 / n_valid**0.5),
+        n_terms=0 if start == "constant" else MOST_TERMS,
         n_bumps=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
     )
     if preset == "default":
-        return [usual]
+        # With few rows for each feature, one model's luck matters more than the time that a second one takes.
+        return [usual, replace(usual, **_RANDOM_SPLITS)] if n_rows < 5 * n_features else [usual]
     patient = replace(
         usual,
-        learning_rate=usual.learning_rate / 3,
+        learning_rate=usual.learning_rate / 2.5,
         tolerance=usual.tolerance / 2,
-        early_stopping_rounds=3 * usual.early_stopping_rounds,
+        early_stopping_rounds=round(2.5 * usual.early_stopping_rounds),
         n_bumps=min(n_rows, 1024, 4 * usual.n_bumps),
         num_leaves=round(1.5 * usual.num_leaves),
     )
     return [replace(patient, **change) for change in _UNLIKE]
 
 
+_FOR_LIGHTGBM = (
+    "num_leaves",
+    "min_child_samples",
+    "colsample_bytree",
+    "max_bin",
+    "max_depth",
+    "subsample",
+    "extra_trees",
+)
+_RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "sharpness": 1.5}
 _UNLIKE: list[dict[str, Any]] = [
     {},
     {"head_start": 0.05, "max_bin": 255, "sharpness": 1.0},
     {"head_start": 0.05, "subsample": 0.6, "sharpness": 0.25},
     {"num_leaves": 63, "reg_lambda": 150.0, "softness": 2.0},
-    {"extra_trees": True, "sharpness": 1.5},
+    _RANDOM_SPLITS,
     {"num_leaves": 8, "follow": 0.0, "sharpness": 0.15},
     {"n_bumps": 0, "head_start": 0.1, "min_child_samples": 3},
     {"extra_trees": True, "head_start": 0.05, "softness": 3.0, "num_leaves": 63, "min_child_samples": 2},

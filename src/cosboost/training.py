@@ -64,6 +64,7 @@ class Trainer:
     network: dict[str, Any]  # LightGBM's settings for growing trees across processes
 
     def train(self, recipes: list[Recipe], train: Rows, valid: Rows) -> Trained:
+        recipes = recipes[:1] if self.network else recipes  # LightGBM links the processes for one model at a time.
         shards, whole = self._samples(train), valid.sample(self.scaler, self.center)
         some = whole if len(valid) < 2 * SHARD_ROWS else self._samples(valid, most=1)[0]
         members = self._each(lambda trainer, i: trainer._member(recipes[i], shards, some, whole), len(recipes))
@@ -112,7 +113,7 @@ class Trainer:
         def best_blend(from_trees: Matrix) -> tuple[float, float]:
             boosted = head_pred + from_trees
             factors = np.array(BLENDS if ridge.basis.size else [0], np.float32) * (self._size(boosted) / smooth_size)
-            scores = [self._score(valid, boosted + factor * smooth_pred) for factor in factors]
+            scores = [self._score(valid, factor * smooth_pred + boosted if factor else boosted) for factor in factors]
             return max(scores), float(factors[np.argmax(scores)])
 
         stopping = recipe.early_stopping_rounds, recipe.tolerance
@@ -196,6 +197,7 @@ class Trainer:
         return float(score / count)
 
     def _size(self, pred: Matrix) -> float:
-        """The root mean square of the rows' lengths."""
+        """The root mean square of the rows' lengths, from a few thousand of them."""
+        pred = pred[:: 1 + len(pred) // 4096]
         squares, count = self.total(np.array([np.square(pred).sum(), len(pred)]))
         return float(np.sqrt(squares / count))

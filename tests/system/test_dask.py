@@ -43,6 +43,13 @@ def write_parts(table, cuts):
         table.iloc[rows].to_parquet(f"parts/part-{i}.parquet", index=False)
 
 
+def wide_table(n_rows, seed):
+    rng, mixing = np.random.default_rng([1, seed]), np.random.default_rng(0).normal(size=(30, 10))
+    X = rng.normal(size=(n_rows, 30))
+    y = np.tanh(X) @ mixing + rng.normal(size=(n_rows, 10))
+    return pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(y).add_prefix("y"))
+
+
 @pytest.mark.parametrize("cuts", [[0.25, 0.5, 0.75], [0.93]], ids=["even", "uneven"])
 @pytest.mark.parametrize("name", ["synthetic", *(["beijing_air"] if os.environ.get("TABLES") else [])])
 def test_two_workers_reach_the_single_process_cosine(folder, name, cuts):
@@ -68,13 +75,9 @@ def test_two_workers_reach_the_single_process_cosine(folder, name, cuts):
 
 
 def test_each_of_four_workers_peaks_under_half_a_single_process(folder):
-    rng = np.random.default_rng(0)
-    mixing = rng.normal(size=(30, 10))
     Path("parts").mkdir()
     for i in range(8):
-        X = rng.normal(size=(375_000, 30))
-        table = pd.DataFrame(np.hstack([X, np.tanh(X) @ mixing + rng.normal(size=(len(X), 10))]))
-        table.set_axis([f"x{k}" if k < 30 else f"y{k}" for k in range(40)], axis=1).to_parquet(f"parts/{i}.parquet")
+        wide_table(375_000, seed=i).to_parquet(f"parts/{i}.parquet")
     settings = [*PARTS, "data.targets=[y*]", "model.n_estimators=20"]
     with started("cosboost", "run", *settings, "hydra.run.dir=alone", stdout=subprocess.DEVNULL) as single:
         alone = os.wait4(single.pid, 0)[2].ru_maxrss / 1024
@@ -85,6 +88,26 @@ def test_each_of_four_workers_peaks_under_half_a_single_process(folder):
     print(f"\nPeak memory: {alone:.0f} MB alone, at most {max(peaks):.0f} MB on each of four workers")
     assert max(peaks) < alone / 2
     assert metrics("together")["cosine"] == approx(metrics("alone")["cosine"], abs=0.003)
+
+
+def test_traffic_per_round_does_not_grow_with_the_rows(folder):
+    def sent():
+        return int(Path("/proc/net/dev").read_text().split("lo:")[1].split()[0])
+
+    fixed = [*PARTS, "data.targets=[y*]", "model.early_stopping_rounds=0", "model.num_leaves=30", "model.max_bin=255"]
+    traffic = []
+    with cluster(2) as (_, on_dask):
+        for n_rows in (100_000, 1_000_000):
+            write_parts(wide_table(n_rows, seed=0), [0.5])
+            costs = []
+            for rounds in (4, 4, 104):  # The first run also compiles.
+                before = np.array([sent(), time.monotonic()])
+                experiment.run(config(*fixed, on_dask, f"model.n_estimators={rounds}"), "out")
+                costs.append([sent(), time.monotonic()] - before)
+            size, spent = (costs[2] - costs[1]) / 100
+            print(f"\nA round on {n_rows:,} rows: {size / 1e6:.1f} MB, {spent * 1000:.0f} ms")
+            traffic.append(size)
+    assert traffic[1] == approx(traffic[0], rel=0.1)
 
 
 def test_a_killed_worker_ends_the_run_and_the_cluster_can_be_used_again(folder):

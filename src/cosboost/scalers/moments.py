@@ -40,9 +40,11 @@ class Columns:
     def mean_and_std(self) -> tuple[Vector, Vector]:
         mean = self.mean()
         deviation = self.values - mean
-        unit = self.average(np.abs(deviation, out=deviation))
-        deviation /= np.where(unit > 0, unit, 1)
-        return mean, unit * np.sqrt(self.average(np.square(deviation, out=deviation)))
+        variance = self.total(np.einsum("i,ij,ij->j", self.fraction, deviation, deviation))
+        if ((variance > 1e-200) & (variance < 1e200)).all():
+            return mean, np.sqrt(variance)
+        unit = self.average(np.abs(deviation))  # The squares may have left the range of float64.
+        return mean, unit * np.sqrt(self.average((deviation * reciprocal(unit)) ** 2))
 
 
 def reciprocal(size: Vector) -> Vector:

@@ -178,7 +178,10 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return np.array([repr(name) for name in self.names or range(self.n_features_in_)])
 
     def _warn_of_dead(self, columns: Columns) -> None:
-        varies = columns.total((columns.values != columns.values[0]).any(axis=0).astype(float)) > 0
+        values = columns.values
+        varies = (values[:100] != values[0]).any(axis=0)
+        varies[~varies] = (values[:, ~varies] != values[0, ~varies]).any(axis=0)
+        varies = columns.total(varies.astype(float)) > 0
         if len(columns.values) > 1 and not varies.all():
             message = f"The target {listing(self._labels()[~varies])} is constant in the training rows."
             warnings.warn(f"{message} There is nothing to learn about it; consider leaving it out.", DataWarning, 4)

@@ -21,7 +21,6 @@ BUMP_PENALTIES = (0.03, 0.3, 3)
 # For each squared deviation that it moves, its slope costs this much more, and bumps along it are this much wider.
 DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
 MOST_LEVELS = 32  # of a feature that get a term
-MOST_TERMS = 1024
 MOST_AXES = 64  # terms that count in a distance
 BUMPS_MUST_GAIN = 0.002  # of the error, since they make predicting slower
 CELLS = 2**20  # of the basis that are held at once
@@ -50,7 +49,7 @@ def choose_ridge(
     total: Total,
 ) -> tuple[Ridge, Start]:
     """The linear fit that scores best on `valid`, or the one with bumps if that is clearly better."""
-    linear = Moments.of(Basis.linear(_terms(schema, train, min(recipe.n_terms, MOST_TERMS), total)), train, total)
+    linear = Moments.of(Basis.linear(_terms(schema, train, recipe.n_terms, total)), train, total)
     n_terms = linear.basis.size
     spread = np.sqrt(np.maximum(np.diag(linear.gram), 0) / linear.weight)
     seen = total(sum(values.sum(axis=1, dtype=np.float64) for _, values in _blocks(linear.basis, valid)))

@@ -1,6 +1,7 @@
 """The load stage: read the table, leave out what cannot be used and say so, and split it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -50,6 +51,7 @@ def load(data: Data, split: Split) -> Dataset:
         f"Targets: {listing(roles.targets)}.",
         f"Features: {_by_kind(table[roles.features])}.",
         *(f"Left out {listing(names)}: {reason}." for reason, names in unused.items() if names),
+        *_near_twins(table[roles.features]),
         _describe(folds, kind, len(table)),
         *overlaps,
     ]
@@ -184,6 +186,17 @@ def _overlaps(table: pd.DataFrame, test: pd.DataFrame, roles: Roles) -> list[str
     return [
         f"{rows.sum():,} test rows {how}, which may flatter the score." for how, rows in shared.items() if rows.any()
     ]
+
+
+def _near_twins(features: pd.DataFrame) -> Iterator[str]:
+    """Labels that differ only in case may be one label mistyped, or two codes."""
+    for name, column in features.items():
+        if kind_of(column) == "text":
+            labels = pd.Series(column.dropna().unique())
+            folded = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+            if (twice := folded.duplicated()).any():
+                twins = " and ".join(map(repr, labels[folded == folded[twice].iloc[0]][:2]))
+                yield f"{name} has both {twins}, which count as different. If they are the same, spell them alike."
 
 
 def _by_kind(features: pd.DataFrame) -> str:

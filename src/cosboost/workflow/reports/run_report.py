@@ -80,13 +80,7 @@ def _targets(targets: pd.DataFrame) -> Iterator[Plot]:
 
 def _model(model: CosineRegressor) -> Iterator[Plot]:
     rounds, scores = np.round(model.learning_curve_, 10).T
-    svg = charts.line(
-        "Learning curve",
-        "round",
-        rounds,
-        scores,
-        mark=rounds[scores.argmax()] if model.preset == "best" else model.best_iteration_,
-    )
+    svg = charts.line("Learning curve", "round", rounds, scores, mark=model.best_iteration_)
     yield "learning_curve", svg, "Cosine on the validation rows. Round 0 is the ridge fit that the trees start from."
     top = pd.Series(model.feature_importances_, model.schema_.names).sort_values(ascending=False, kind="stable")[
         :MOST_BARS
