@@ -136,6 +136,7 @@ def catboost_multi_rmse(train: Part, valid: Part, settings: Settings) -> Predict
         cat_features=categorical,
         one_hot_max_size=255,  # several times faster than its target statistics
         thread_count=THREADS,
+        allow_const_label=True,
         allow_writing_files=False,
         verbose=False,
     )

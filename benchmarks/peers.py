@@ -132,9 +132,11 @@ def main() -> None:
     for fit in (OURS | PEERS).values():
         fit(*warm_up[:2], Settings(1))
     found = tables.from_folder(arguments.folder) if arguments.folder else tables.built_in()
-    results = pd.DataFrame([result for table in found for result in race(table, arguments.cap)])
     arguments.out.mkdir(parents=True, exist_ok=True)
-    results.to_csv(arguments.out / "peers.csv", index=False)
+    results = pd.DataFrame()
+    for table in found:
+        results = pd.concat([results, pd.DataFrame(race(table, arguments.cap))], ignore_index=True)
+        results.to_csv(arguments.out / "peers.csv", index=False)
     plot(results, arguments.out / "peers.png")
     (arguments.out / "peers.md").write_text(text := summary(results, arguments.cap))
     print(f"\n{text}")

@@ -54,6 +54,14 @@ def test_every_config_option_is_valid(option):
     assert parse(Settings, config(option)).data.path
 
 
+def test_the_model_of_all_rows_knows_a_category_that_came_late(folder):
+    table = make_table()
+    table.loc[570:, "colour"] = "pink"
+    table.to_csv("table.csv", index=False)
+    experiment.run(config(*TABLE, "data.time=day", "split.folds=2"), "out")
+    assert "pink" in CosineRegressor.load("out/model").schema_.categories[3]
+
+
 def test_cross_validation_scores_every_row_and_keeps_a_model_of_all(folder):
     found = experiment.run(config(*TABLE, "split=cv", "scaler=standard"), "out")
     rows = pd.read_parquet("out/predictions.parquet")

@@ -204,17 +204,9 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
 
     def _trainer(self, schema: Schema, scaler: TargetScaler, tick: Callable[[], object], peers: Peers) -> Trainer:
         objective = partial(make_objective, self.objective, self.scheme)
+        threads, seed = self._threads(), self._seed()
         return Trainer(
-            schema,
-            scaler,
-            self.center,
-            objective,
-            self.trees,
-            self._threads(),
-            self._seed(),
-            tick,
-            peers.total,
-            peers.network,
+            schema, scaler, self.center, objective, self.trees, threads, seed, tick, peers.total, peers.network
         )
 
     def _adopt(self, schema: Schema, scaler: TargetScaler, trained: Trained, flat: bool) -> Self:
@@ -285,8 +277,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
 
     def _map(self, X: Any, finish: Callable[[Matrix], Matrix]) -> Matrix:
         """`finish` of the scaled predictions, a block of rows at a time."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        check_is_fitted(self)
         table = self.schema_.align(X)
         rows, result = getattr(table, "iloc", table), np.empty((len(table), self.scaler_.n_features_in_))
         threads = 1 if len(table) < 2048 else self._threads()

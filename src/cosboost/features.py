@@ -1,21 +1,19 @@
 """The schema of the features: how a table's columns become the numbers that a model reads, in any batch alike."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
 from cosboost.arrays import Index, Matrix, Vector, column_names, positions
+from cosboost.columns import Kind, as_numbers, as_times, categories_of, factorize, is_plain, kind_of
 from cosboost.compiled import exact_kernel, in_threads
 from cosboost.errors import InputError
-from cosboost.limits import MOST_CATEGORIES, MOST_FEATURES, refuse_above
+from cosboost.limits import MOST_FEATURES, refuse_above
 
-Kind = Literal["number", "time", "text"]
 SAMPLE_ROWS = 8192  # enough to find a column's centre and spread
 TIME_PARTS = ("day_of_year", "day_of_week", "hour")  # beside the instant itself, which never comes again
 
@@ -43,10 +41,8 @@ class Schema:
         kinds: list[Kind] = ["number"] * table.shape[1]
         if names is not None:
             positions(names, names, "X")
-            kinds = [
-                "number" if _is_plain(dtype) else kind_of(table.iloc[:, i]) for i, dtype in enumerate(table.dtypes)
-            ]
-        categories = {i: _categories(table.iloc[:, i]) for i, kind in enumerate(kinds) if kind == "text"}
+            kinds = ["number" if is_plain(dtype) else kind_of(table.iloc[:, i]) for i, dtype in enumerate(table.dtypes)]
+        categories = {i: categories_of(table.iloc[:, i]) for i, kind in enumerate(kinds) if kind == "text"}
         width = len(kinds) + len(TIME_PARTS) * kinds.count("time")
         unscaled = cls(names, kinds, categories, np.zeros(width), np.ones(width))
         step = -(-len(table) // SAMPLE_ROWS) | 1
@@ -114,9 +110,9 @@ class Schema:
             if self.kinds[i] == "text":
                 columns.append(self._codes(i, column))
             elif self.kinds[i] == "number":
-                columns.append(_as_numbers(column))
+                columns.append(as_numbers(column))
             else:
-                times = _as_times(column)
+                times = as_times(column)
                 columns.append((times - pd.Timestamp(0, unit="s")).total_seconds().to_numpy())
                 parts += [getattr(times, part).to_numpy(np.float64) for part in TIME_PARTS]
         return np.stack(columns + parts, dtype=np.float64)
@@ -131,7 +127,7 @@ class Schema:
         }
 
     def _codes(self, i: int, column: pd.Series) -> Vector:
-        (codes, labels), ranks = _factorize(column), self._ranks[i]
+        (codes, labels), ranks = factorize(column), self._ranks[i]
         found = [ranks[label] if label in ranks else ranks.get(_loosely(label), np.nan) for label in labels]
         # One reader gives NA as text and the next as missing, and both must predict the same.
         return np.array([*found, ranks.get("NA", np.nan)])[codes]
@@ -156,72 +152,6 @@ def as_table(X: Any, keep_objects: bool = False) -> Any:
 
 def _loosely(label: str) -> str:
     return label.strip().casefold()
-
-
-def _is_plain(dtype: Any) -> bool:
-    return getattr(dtype, "kind", "O") in "biufm"
-
-
-def kind_of(column: pd.Series) -> Kind:
-    if _is_plain(column.dtype):
-        return "number"
-    inferred = pd.api.types.infer_dtype(column, skipna=True)
-    if inferred == "complex":
-        raise InputError(f"Complex data not supported. Split the feature {column.name!r} into two real ones.")
-    if inferred in ("datetime64", "datetime", "date"):
-        return "time"
-    return "number" if inferred in ("floating", "integer", "mixed-integer-float", "decimal", "boolean") else "text"
-
-
-def _factorize(column: pd.Series) -> tuple[Index, list[str]]:
-    """Codes, with −1 for a missing or empty value, and their labels. 7, 7.0 and "7" are one label."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, values = column.array.codes, column.array.categories
-    else:
-        codes, values = pd.factorize(column)
-    return codes, [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values.tolist()]
-
-
-def _categories(column: pd.Series) -> list[str]:
-    codes, labels = _factorize(column)
-    counts: Counter[str] = Counter()
-    for label, count in zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
-        counts[label] += count
-    counts = +counts
-    refuse_above(len(counts), MOST_CATEGORIES, f"categories in {column.name!r}", "If it is an id, leave it out.")
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        _refuse_numbers_in_text(column.name, list(counts))
-    return sorted(counts, key=lambda label: (-counts[label], label))
-
-
-def _refuse_numbers_in_text(name: object, labels: list[str]) -> None:
-    """Measurements that a stray token or a decimal comma turned into text. Whole numbers alone may be codes."""
-    if len(labels) > 20 and not all(map(str.isdigit, labels)):
-        odd = [label for label in labels if not re.fullmatch(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*", label)]
-        if len(odd) <= len(labels) // 10:
-            raise InputError(
-                f"The feature {name!r} holds numbers as text, such as {(odd or labels)[0]!r}. Convert it with "
-                "pandas.to_numeric, or with astype('category') if they are labels."
-            )
-
-
-def _as_numbers(column: pd.Series) -> Vector:
-    if column.dtype.kind == "m":
-        return column.dt.total_seconds().to_numpy()
-    try:
-        return column.to_numpy(np.float64, na_value=np.nan)
-    except ValueError as error:
-        raise InputError(
-            f"The feature {column.name!r} must hold numbers ({error}). To train on text, pass a DataFrame."
-        ) from None
-
-
-def _as_times(column: pd.Series) -> pd.DatetimeIndex:
-    """Times in UTC. Text must be ISO 8601: any other spelling would be guessed anew for each batch."""
-    times = pd.DatetimeIndex(pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")).tz_localize(None)
-    if (odd := times.isna() & column.notna().to_numpy()).any():
-        raise InputError(f"The feature {column.name!r} holds {column[odd].iloc[0]!r}. Give times as 2013-01-31 06:00.")
-    return times
 
 
 def _centre_and_scale(numbers: Matrix) -> tuple[Vector, Vector]:

@@ -100,11 +100,8 @@ def _job_of(sweep: Sweep, swept: list[str]) -> hydra.TaskFunction:
         except Exception as failure:  # The other jobs go on.
             error = one_line(failure)
         sweep.record(Job(name, overrides, error, folder), place.job.num)
-        print(
-            f"{name}: "
-            + (f"failed: {error}" if error else f"{metrics['valid_reference_cosine']:.4f} on validation rows"),
-            flush=True,
-        )
+        outcome = f"failed: {error}" if error else f"{metrics['valid_reference_cosine']:.4f} on validation rows"
+        print(f"{name}: {outcome}", flush=True)
         try:
             if error:
                 runs.log_failure(settings, name, sweep.parent, error)

@@ -7,6 +7,8 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from cosboost.estimator import CosineRegressor
+from cosboost.features import Schema
+from cosboost.peers import Peers
 from cosboost.scalers import TargetScaler
 from cosboost.workflow.dataset import Dataset
 from cosboost.workflow.predictions import Predictions
@@ -65,6 +67,9 @@ def fit_folds(dataset: Dataset, scalers: list[TargetScaler], parameters: dict[st
 
 def _fit(dataset: Dataset, fold: Fold, scaler: TargetScaler, parameters: dict[str, Any]) -> CosineRegressor:
     train, valid = fold.train, fold.valid
+    peers = dataset.peers
+    if len(dataset.folds) > 1 and fold is dataset.folds[-1]:  # It is refitted, and needs every category.
+        peers = Peers(schema=Schema.fit(dataset.X(dataset.known)))
     eval_set = (dataset.X(valid), dataset.y(valid), dataset.groups(valid))
     return CosineRegressor(FrozenEstimator(scaler), center=dataset.roles.center, **parameters).fit(
         dataset.X(train),
@@ -73,5 +78,5 @@ def _fit(dataset: Dataset, fold: Fold, scaler: TargetScaler, parameters: dict[st
         dataset.groups(train),
         eval_set,
         dataset.weight(valid),
-        dataset.peers,
+        peers,
     )

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from cosboost.columns import Kind
 from cosboost.cosine import unit_rows
 from cosboost.errors import InputError
 from cosboost.estimator import CosineRegressor
-from cosboost.features import Kind
 from cosboost.workflow.tables import ReadOptions, column_names, find_column, read_batches, write_batches
 
 BATCH_CELLS = 2_000_000

@@ -21,10 +21,11 @@ from cosboost.workflow import evaluation, fitting, project
 from cosboost.workflow.cluster.partitions import GAP, Partitions
 from cosboost.workflow.cluster.sums import summing
 from cosboost.workflow.dataset import Dataset
-from cosboost.workflow.loading import provenance, with_categories
+from cosboost.workflow.loading import provenance
 from cosboost.workflow.reports.run_report import write_report
 from cosboost.workflow.roles import Roles
 from cosboost.workflow.run_folder import RunFolder
+from cosboost.workflow.screening import with_categories
 from cosboost.workflow.settings import Settings
 from cosboost.workflow.splits import split_kind
 from cosboost.workflow.tables import column_names, find_columns, parquet

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from cosboost.arrays import Index, Matrix, Vector
-from cosboost.features import Kind
+from cosboost.columns import Kind
 from cosboost.intervals import MOST_BLOCKS, TIME_BLOCKS
 from cosboost.peers import Peers
 from cosboost.workflow.dataset import Dataset
-from cosboost.workflow.loading import usable_rows
 from cosboost.workflow.roles import Roles
+from cosboost.workflow.screening import usable_rows
 from cosboost.workflow.settings import Data, Split
 from cosboost.workflow.splits import Fold, parse_gap
 from cosboost.workflow.tables import read_batches

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cosboost.columns import Kind
 from cosboost.errors import InputError
-from cosboost.features import Kind
 from cosboost.workflow.tables.numbers import parse_numbers, plain_numbers
 from cosboost.workflow.tables.options import DATE_ORDERS, ReadOptions
 from cosboost.workflow.tables.times import TIME, parse_times

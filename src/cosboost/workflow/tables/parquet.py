@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cosboost.columns import Kind
 from cosboost.errors import InputError
-from cosboost.features import Kind
 from cosboost.workflow.tables.header import name_columns
 from cosboost.workflow.tables.kinds import stored_kind
 from cosboost.workflow.tables.source import Source
