@@ -3,9 +3,10 @@
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
-from support import ROOT, config, logged_runs, make_table, metrics, shell
+from support import ROOT, config, logged_runs, make_table, metrics, shell, started
 
 from cosboost.workflow import experiment
 
@@ -85,3 +86,12 @@ def test_init_overwrites_nothing_and_checks_first(cli, refused):
     edit("conf/config.yaml", "scaler: mean_abs", "scaler: standard")
     assert "overwrites nothing" in refused(*INIT)
     assert "Config: ./conf" in cli("run") and config()["scaler"]["method"] == "standard"
+
+
+def test_a_kill_inside_a_stage_needs_only_another_repro(cli):
+    cli(*INIT)
+    with started("dvc", "repro", stdout=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stdout if "cosboost stage evaluate" in line)
+    assert not Path("artifacts/metrics.json").exists()
+    assert repro() == ["evaluate"]
+    assert metrics("artifacts") == experiment.run(config(), "outputs/python")

@@ -1,4 +1,4 @@
-import subprocess
+import shutil
 import sys
 from typing import get_args
 
@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import ROOT, make_xy
+from support import ROOT, make_xy, shell
 
 from cosboost import CosineRegressor, InputError, TargetScaler, cosine_score, cosine_scorer, training
 from cosboost.cosine import unit_rows
@@ -204,6 +204,16 @@ def test_refusals(parameters, message):
 
 def test_the_library_loads_none_of_the_pipeline():
     code = "import sys, cosboost; [getattr(cosboost, name) for name in cosboost.__all__]; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    loaded = shell(sys.executable, "-c", code).stdout.split()
     assert "cosboost.estimator" in loaded
     assert not {"hydra", "mlflow", "dvc", "matplotlib", "distributed", "duckdb"} & set(loaded)
+
+
+def test_a_read_only_install_works_without_a_cache(tmp_path):
+    """Even root cannot make a folder where a file stands."""
+    package = shutil.copytree(ROOT / "src", tmp_path / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in [path.parent for path in package.rglob("__init__.py")]:
+        (folder / "__pycache__").touch()
+    code = "import cosboost; print(cosboost.__file__, cosboost.cosine_score([[3, 4]], [[4, 3]]))"
+    done = shell(sys.executable, "-c", code, PYTHONPATH=str(package), HOME="/dev/null", XDG_CACHE_HOME="/dev/null")
+    assert done.stdout.split() == [str(package / "cosboost" / "__init__.py"), "0.96"]
