@@ -106,7 +106,7 @@ def growth(_: Path) -> Rows:
     yield (
         "Fitting 1,000,000 × 50 → 100",
         f"{float(printed):.0f} s, peak {peak:,.0f} MB",
-        f"the input: {size:,.0f} MB, {peak / size:.2f} times less",
+        f"the input: {size:,.0f} MB; the peak is {peak / size:.2f} times that",
     )
 
 
