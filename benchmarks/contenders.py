@@ -15,7 +15,7 @@ from benchmarks.tables import Part
 from cosboost import CosineRegressor
 
 THREADS = 2
-MOST_ROUNDS = 5000
+MAX_ROUNDS = 5000
 Predict = Callable[[pd.DataFrame], np.ndarray]
 
 
@@ -33,7 +33,7 @@ class Settings:
     @classmethod
     def of_cosboost(cls, seconds: float, train: Part, valid: Part) -> "Settings":
         """Those that cosboost chose for these rows. It chooses them before it grows a tree."""
-        own = CosineRegressor(n_estimators=0).fit(*train, eval_set=valid)._trained.members[0].recipe
+        own = CosineRegressor(n_estimators=0).fit(*train, eval_set=valid)._members[0].params
         return cls(seconds, own.learning_rate, own.max_bin, own.early_stopping_rounds, own.tolerance)
 
     @property
@@ -66,7 +66,7 @@ def lightgbm_per_output(train: Part, valid: Part, settings: Settings) -> Predict
         booster = lightgbm.Booster(parameters, data.set_label(target.copy()))
         booster.add_valid(watched.set_label(valid_target.copy()), "valid")
         rmse: list[float] = []
-        while not rmse or not (settings.stop(rmse) or len(rmse) == MOST_ROUNDS):
+        while not rmse or not (settings.stop(rmse) or len(rmse) == MAX_ROUNDS):
             booster.update()
             rmse.append(booster.eval_valid()[0][2])
         models.append((booster, int(np.argmin(rmse)) + 1))
@@ -105,7 +105,7 @@ def xgboost_vector_leaf(train: Part, valid: Part, settings: Settings, objective=
     model = xgboost.train(
         parameters | {"nthread": THREADS},
         data,
-        MOST_ROUNDS,
+        MAX_ROUNDS,
         evals=watched,
         obj=objective,
         callbacks=[stop],
@@ -130,7 +130,7 @@ def catboost_multi_rmse(train: Part, valid: Part, settings: Settings) -> Predict
     categorical = list(train[0].select_dtypes("category"))
     model = catboost.CatBoostRegressor(
         loss_function="MultiRMSE",
-        iterations=MOST_ROUNDS,
+        iterations=MAX_ROUNDS,
         learning_rate=settings.rate,
         border_count=settings.bins - 1,
         cat_features=categorical,

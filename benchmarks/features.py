@@ -15,11 +15,11 @@ import pandas as pd
 from benchmarks.measure import markdown, process, seconds
 from benchmarks.tables import synthetic
 from cosboost import CosineRegressor, TargetScaler, constant_baseline, cosine_score, pairwise_baseline
-from cosboost.cosine import Vectors
-from cosboost.intervals import Tally, blocks
-from cosboost.objectives import ObjectiveName
-from cosboost.scalers import Method
-from cosboost.workflow.tables import read_table
+from cosboost.metrics.intervals import BlockScores, assign_blocks
+from cosboost.metrics.vectors import VectorLayout
+from cosboost.scalers.fitting import Method
+from cosboost.training.objectives import ObjectiveName
+from cosboost.workflow.data.tables import read_table
 
 SIZES = (30_000, 300_000)
 N_FEATURES, N_TARGETS = 20, 8
@@ -52,7 +52,12 @@ def in_python(X: pd.DataFrame, y: pd.DataFrame, folder: Path) -> Iterator[tuple[
         yield f"{form} of groups", partial(cosine_score, column, column + 1, groups=groups, center=center)
     yield "pairwise baseline", partial(pairwise_baseline, true)
     yield "constant baseline", partial(constant_baseline, true[:half], true[half:])
-    yield "interval", lambda: Tally.of(Vectors.of(true.shape), true, pred, blocks(np.arange(len(y)), False)).interval()
+    yield (
+        "interval",
+        lambda: BlockScores.of(
+            VectorLayout.of(true.shape), true, pred, assign_blocks(np.arange(len(y)), False)
+        ).interval(),
+    )
     fixed = partial(CosineRegressor, n_estimators=60, early_stopping_rounds=0)
     parts = {"X": X[:half], "y": y[:half], "eval_set": (X[half:], y[half:])}
     for objective in get_args(ObjectiveName):

@@ -19,7 +19,7 @@ MATCHED = "fastest peer, matched"
 BATCH = 10_000
 
 
-def race(table: tables.Table, cap: float) -> list[dict]:
+def compare_on(table: tables.Table, cap: float) -> list[dict]:
     """Every contender on every split of one table; then the fastest boosted peer with cosboost's own settings."""
     splits = list(table.splits())
     batch = splits[0][2][0].sample(BATCH, replace=True, random_state=0)
@@ -135,7 +135,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     results = pd.DataFrame()
     for table in found:
-        results = pd.concat([results, pd.DataFrame(race(table, arguments.cap))], ignore_index=True)
+        results = pd.concat([results, pd.DataFrame(compare_on(table, arguments.cap))], ignore_index=True)
         results.to_csv(arguments.out / "peers.csv", index=False)
     plot(results, arguments.out / "peers.png")
     (arguments.out / "peers.md").write_text(text := summary(results, arguments.cap))

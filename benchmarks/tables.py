@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cosboost import TargetScaler
-from cosboost.cosine import unit_rows
+from cosboost.metrics.vectors import unit_rows
 
 EXAMPLE = Path(__file__).parents[1] / "data" / "nyc_weather_change.csv"
 SMALL, REPEATS = 3000, 5  # Shuffled tables with fewer rows are split this many times.

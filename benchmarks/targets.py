@@ -20,7 +20,7 @@ from benchmarks import tables
 from benchmarks.measure import markdown, process, seconds
 from cosboost import CosineObjective, CosineRegressor, TargetScaler, cosine_score, finite_difference
 
-Rows = Iterator[tuple[str, str, str]]  # what, cosboost's figure, and what it stands against
+Results = Iterator[tuple[str, str, str]]  # what, cosboost's figure, and what it stands against
 FIT = """
 import sys, time
 from benchmarks.tables import synthetic
@@ -35,15 +35,15 @@ TIMED_RUN = """
 import sys, time
 import cosboost.cli.run, cosboost.workflow.reports.run_report, cosboost.workflow.tracking.pyfunc
 import mlflow.store.tracking.sqlalchemy_store
-from cosboost import CosineRegressor
+from cosboost.training.trainer import Trainer
 from cosboost.cli.main import main
-fit, fits = CosineRegressor.fit, []
+fit, fits = Trainer.fit, []
 def timed(*arguments):
     began = time.perf_counter()
     model = fit(*arguments)
     fits.append(time.perf_counter() - began)
     return model
-CosineRegressor.fit, began = timed, time.perf_counter()
+Trainer.fit, began = timed, time.perf_counter()
 main(sys.argv[1:])
 print(time.perf_counter() - began - fits[0])
 """
@@ -53,7 +53,7 @@ def versus(what: str, ours: float, other: str, theirs: float) -> tuple[str, str,
     return what, f"{ours:.3g} s", f"{other}: {theirs:.3g} s, {theirs / ours:,.2f} times as long"
 
 
-def numerics(_: Path) -> Rows:
+def numerics(_: Path) -> Results:
     true, pred = np.random.default_rng(0).normal(size=(2, 1_000_000, 12))
     ours, theirs = (seconds(partial(score, true, pred), 7) for score in (cosine_score, paired_cosine_distances))
     yield versus("`cosine_score`, 1,000,000 × 12", ours, "`paired_cosine_distances`", theirs)
@@ -63,7 +63,7 @@ def numerics(_: Path) -> Rows:
     yield versus('`TargetScaler("standard")`, the same table', ours, "`StandardScaler`", theirs)
 
 
-def objectives(_: Path) -> Rows:
+def objectives(_: Path) -> Results:
     X, y = tables.synthetic(300_000, 20, 1)
     data = lightgbm.Dataset(X, y[:, 0], params={"verbosity": -1}).construct()
     trainings = [
@@ -81,7 +81,7 @@ def objectives(_: Path) -> Rows:
     )
 
 
-def one_row(_: Path) -> Rows:
+def one_row(_: Path) -> Results:
     X, y = tables.synthetic(20_000, 20, 8)
     for kind, features in (("an array", X), ("a DataFrame", pd.DataFrame(X).add_prefix("x"))):
         models = CosineRegressor().fit(features, y), lightgbm.LGBMRegressor(verbosity=-1).fit(features, y[:, 0])
@@ -89,7 +89,7 @@ def one_row(_: Path) -> Rows:
         yield versus(f"Predicting one row of {kind}, 8 targets", ours, "`LGBMRegressor`, one target", theirs)
 
 
-def growth(_: Path) -> Rows:
+def growth(_: Path) -> Results:
     def per_round(n_rows: int) -> float:
         X, y = tables.synthetic(n_rows * 5 // 4, 20, 8)
         fits = [CosineRegressor(n_estimators=n, early_stopping_rounds=0).fit for n in (100, 300)]
@@ -110,7 +110,7 @@ def growth(_: Path) -> Rows:
     )
 
 
-def compiling(scratch: Path) -> Rows:
+def compiling(scratch: Path) -> Results:
     for which in ("the first process", "later processes"):
         first, second = map(
             float, process(sys.executable, "-c", FIT, 2000, 20, 8, NUMBA_CACHE_DIR=str(scratch))[2].split()
@@ -118,8 +118,8 @@ def compiling(scratch: Path) -> Rows:
         yield f"Compiling in {which}", f"{first - second:.2f} s", ""
 
 
-def files(scratch: Path) -> Rows:
-    from cosboost.workflow.tables import read_table
+def files(scratch: Path) -> Results:
+    from cosboost.workflow.data.tables import read_table
 
     X, y = tables.synthetic(500_000, 20, 3)
     frame = pd.DataFrame(X).add_prefix("x").round(7).assign(kind=np.where(y[:, 0] > 0, "high", "low"))
@@ -140,7 +140,7 @@ def files(scratch: Path) -> Rows:
     )
 
 
-def pipeline(scratch: Path) -> Rows:
+def pipeline(scratch: Path) -> Results:
     def timed(*command: str) -> float:
         return min(process(*command, cwd=scratch)[0] for _ in range(3))
 
@@ -157,7 +157,7 @@ def pipeline(scratch: Path) -> Rows:
     yield "`cosboost --help`", f"{timed('cosboost', '--help'):.2g} s", ""
 
 
-def overhead(scratch: Path, folder: Path) -> Rows:
+def overhead(scratch: Path, folder: Path) -> Results:
     run = [
         "run",
         "data=table",

@@ -6,8 +6,8 @@ from pytest import approx
 from support import REFERENCE
 
 from cosboost import constant_baseline, cosine_score, pairwise_baseline
-from cosboost.baselines import Blind, random_cosines
-from cosboost.cosine import Vectors
+from cosboost.baselines import ConstantBaseline, random_cosines
+from cosboost.metrics.vectors import VectorLayout
 
 
 @pytest.mark.parametrize("case", REFERENCE["baselines"].values(), ids=list(REFERENCE["baselines"]))
@@ -19,8 +19,10 @@ def test_reference_values(case):
     )
     assert constant_baseline(train, train) == approx(case["constant_in_sample"])
     assert constant_baseline(train, test) == approx(case["constant_train_to_test"])
-    mean_units = np.tile(Blind.fit(Vectors.of(train.shape), train).mean_unit, (len(test), 1))
-    assert random_cosines(Vectors.of(test.shape), test, mean_units).mean() == approx(case["random_draw_train_to_test"])
+    mean_units = np.tile(ConstantBaseline.fit(VectorLayout.of(train.shape), train).mean_unit, (len(test), 1))
+    assert random_cosines(VectorLayout.of(test.shape), test, mean_units).mean() == approx(
+        case["random_draw_train_to_test"]
+    )
 
 
 @pytest.mark.parametrize("center", [False, True])

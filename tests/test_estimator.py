@@ -1,5 +1,6 @@
 import shutil
 import sys
+import threading
 from typing import get_args
 
 import numpy as np
@@ -14,9 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import ROOT, make_xy, shell
 
-from cosboost import CosineRegressor, InputError, TargetScaler, cosine_score, cosine_scorer, training
-from cosboost.cosine import unit_rows
-from cosboost.scalers import Method
+from cosboost import CosineRegressor, InputError, TargetScaler, cosine_score, cosine_scorer
+from cosboost.metrics.vectors import unit_rows
+from cosboost.scalers.fitting import Method
+from cosboost.training import member, trainer
 
 X, Y = make_xy(1500)
 TRAIN, VALID, TEST = ((X[rows], Y[rows]) for rows in (slice(900), slice(900, 1200), slice(1200, None)))
@@ -112,10 +114,34 @@ def test_without_an_eval_set_every_row_is_learnt_from():
 
 
 def test_validation_rows_are_never_trained_on():
-    only_there = pd.concat([VALID[0].assign(colour="pink")] * 2)
-    model = CosineRegressor().fit(*TRAIN, eval_set=(only_there, pd.concat([VALID[1]] * 2)))
-    assert "pink" not in model.schema_.categories[3]
-    assert_array_equal(model.predict(only_there), model.predict(only_there.assign(colour=None)))
+    """They are most of the rows, and alone hold a category and a region where the targets point the other way."""
+    train, (X_valid, y_valid) = make_xy(400, seed=1), make_xy(3000, seed=2)
+    marked = np.arange(3000) % 3 == 0
+    X_valid = X_valid.assign(flag=marked, colour=X_valid["colour"].mask(marked, "pink"))
+    y_valid = y_valid.mul(np.where(marked, -1, 1), axis=0)
+    model = CosineRegressor("mean_abs").fit(train[0].assign(flag=False), train[1], eval_set=(X_valid, y_valid))
+    assert model.score(X_valid[~marked], y_valid[~marked]) > 0.75
+    assert model.score(X_valid[marked], y_valid[marked]) < -0.7
+    assert_allclose(1 / model.scaler_.scale_, train[1].abs().mean())
+    assert model.refit(X_valid, y_valid).score(X_valid[marked], y_valid[marked]) > -0.3
+
+
+def test_refit_learns_from_the_new_rows_by_the_earlier_choices():
+    model = fitted()
+    before, earlier_pred = (model.params_, model.best_iteration_, model.scaler_.scale_.tolist()), model.predict(X)
+    assert_allclose(model.refit(*TRAIN).predict(X), earlier_pred)
+    assert model.refit(X, -Y).score(TEST[0], -TEST[1]) > 0.85
+    assert (model.params_, model.best_iteration_, model.scaler_.scale_.tolist()) == before
+
+
+def test_params_are_the_settings_that_training_used(tmp_path):
+    model = fitted(num_leaves=7)
+    assert model.params_.keys() == model.get_params(deep=False).keys() - {"n_jobs", "verbose"}
+    assert model.params_["num_leaves"] == 7 and model.learning_rate is None
+    assert [name for name, value in model.params_.items() if value is None] == ["weights"]
+    assert_array_equal(fitted(**model.params_).predict(X), model.predict(X))
+    model.save(tmp_path)
+    assert CosineRegressor.load(tmp_path).params_ == model.params_
 
 
 @pytest.mark.parametrize("grouped", [False, True])
@@ -123,7 +149,7 @@ def test_a_table_in_several_shards(grouped, monkeypatch):
     X, y = make_xy(9000)
     y, groups = (y["b"], np.arange(9000) % 500) if grouped else (y, None)
     whole = CosineRegressor("mean_abs").fit(X, y, groups=groups)
-    monkeypatch.setattr(training, "SHARD_ROWS", 1500)
+    monkeypatch.setattr(trainer, "SHARD_ROWS", 1500)
     sharded = CosineRegressor("mean_abs").fit(X, y, groups=groups)
     true = TEST[1]["b"] if grouped else TEST[1]
     assert sharded.score(TEST[0], true) == approx(whole.score(TEST[0], true), abs=0.01)
@@ -131,10 +157,20 @@ def test_a_table_in_several_shards(grouped, monkeypatch):
 
 
 @pytest.mark.parametrize("preset", ["default", "best"])
-def test_the_thread_count_changes_nothing(preset):
-    X, y = make_xy(12_000 if preset == "default" else 400)
-    one, two = (CosineRegressor(preset=preset, n_jobs=n).fit(X, y).predict(X) for n in (1, 2))
-    assert_array_equal(one, two)
+def test_the_thread_count_changes_nothing(preset, monkeypatch):
+    learners, learner = [], member.TreeLearner
+
+    def recorded(features, categorical, params):
+        learners.append((threading.get_ident(), params["num_threads"]))
+        return learner(features, categorical, params)
+
+    monkeypatch.setattr(member, "TreeLearner", recorded)
+    X, y = make_xy(60_000 if preset == "default" else 400)
+    one = CosineRegressor(preset=preset, n_jobs=1, n_estimators=30).fit(X, y).predict(X)
+    assert {threads for _, threads in learners} == {1} and len(set(learners)) == 1
+    learners.clear()
+    assert_array_equal(CosineRegressor(preset=preset, n_jobs=2, n_estimators=30).fit(X, y).predict(X), one)
+    assert sum(threads for _, threads in set(learners)) >= 2
 
 
 def test_importances_find_the_features_that_matter():

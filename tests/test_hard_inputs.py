@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from support import make_table, make_xy
 
-from cosboost import CosineRegressor, DataWarning, InputError, TargetScaler, cosine_score, limits
-from cosboost.scalers import Method
+from cosboost import CosineRegressor, DataWarning, InputError, TargetScaler, cosine_score
+from cosboost._utils import limits
+from cosboost.scalers.fitting import Method
 
 X, Y = make_xy()
 

@@ -4,23 +4,42 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from cosboost.arrays import Matrix, Vector, as_sample_weight
-from cosboost.cosine import Vectors
+from cosboost._utils.typing import Matrix, Vector
+from cosboost._utils.validation import as_sample_weight
 from cosboost.errors import InputError, check_choice
-from cosboost.objectives import make_objective
-from cosboost.objectives.differences import Scheme
+from cosboost.metrics.vectors import VectorLayout
+from cosboost.training.objectives import make_objective
+from cosboost.training.objectives.differences import Scheme
 
-# κ, as a share of the labels' size, sets the size of the predictions. While they stay short of the labels, the squared
-# error that LGBMRegressor watches unasked keeps falling, and leaves early stopping to the cosine.
+# κ, as a share of the labels' size, sets the size of the predictions. LGBMRegressor also monitors squared error; while
+# the predictions stay smaller than the labels that keeps falling, so only the cosine triggers early stopping.
 SOFTNESS = 0.01
 
 
 class CosineObjective:
-    """The softened cosine of a single target, down the column or within each of LightGBM's groups.
+    """The softened cosine of a single target, as an objective for your own LightGBM code.
 
-    Give it as `objective` to `lightgbm.train`, `lightgbm.cv` or `LGBMRegressor`, and its `evaluate` as `feval` or
-    `eval_metric`. It needs no `init_score`.
-    Predictions are proportional to the target, not in its units.
+    The cosine is taken down the column, or within each of LightGBM's groups. Give this as `objective` to
+    `lightgbm.train`, `lightgbm.cv` or `LGBMRegressor`, and its `evaluate` as `feval` or `eval_metric`. It needs no
+    `init_score`. Predictions are proportional to the target, not in its units.
+
+    Parameters
+    ----------
+    derivatives : {"analytic", "central", "forward", "backward"}, default="analytic"
+        The exact gradient, or finite differences by that scheme.
+    center : bool, default=False
+        Learn Pearson correlation.
+
+    Examples
+    --------
+    >>> import lightgbm
+    >>> import numpy as np
+    >>> from cosboost import CosineObjective, cosine_score
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> y = X[:, 0] * (X[:, 1] > 0)
+    >>> model = lightgbm.LGBMRegressor(objective=CosineObjective(), verbosity=-1).fit(X[:800], y[:800])
+    >>> round(cosine_score(y[800:], model.predict(X[800:])), 1)
+    1.0
     """
 
     def __init__(self, derivatives: Literal["analytic"] | Scheme = "analytic", center: bool = False) -> None:
@@ -29,27 +48,58 @@ class CosineObjective:
         self.center = center
 
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> tuple[Vector, Vector]:
-        vectors, y_true, y_pred = self._read(first, second, weight, group)
+        """The derivatives of the loss. LightGBM calls this every round.
+
+        Parameters
+        ----------
+        first, second : ndarray of shape (n_samples,) or lightgbm.Dataset
+            `lightgbm.train` passes the predictions and its Dataset; `LGBMRegressor` the labels and the predictions.
+        weight : ndarray of shape (n_samples,), default=None
+            The rows' weights, from `LGBMRegressor`.
+        group : ndarray of shape (n_groups,), default=None
+            The number of rows in each group, from `LGBMRanker`.
+
+        Returns
+        -------
+        gradient, hessian : ndarray of shape (n_samples,)
+        """
+        layout, y_true, y_pred = self._read(first, second, weight, group)
         name, scheme = ("cosine", "central") if self.derivatives == "analytic" else ("cosine_fd", self.derivatives)
         sizes = np.abs(y_true)
         if not sizes.max() < 1e38:  # LightGBM stores an infinite label as 1e38.
             raise InputError(f"The label in row {np.argmin(sizes < 1e38)} is not finite. Drop that row or fill it in.")
         softness = SOFTNESS * float(sizes.mean(dtype=np.float64)) or 1.0
-        gradient, curvature = make_objective(name, scheme, softness)(vectors, y_true, y_pred)  # type: ignore[arg-type]
+        gradient, hessian = make_objective(name, scheme, softness)(layout, y_true, y_pred)  # type: ignore[arg-type]
         if not np.isfinite(gradient.sum()):
             raise InputError("The predictions are not finite. Lower the learning rate.")
-        # LightGBM's limits and penalties suppose a curvature of about 1 per row.
-        factor = len(y_true) / curvature.sum()
+        # LightGBM's limits and penalties suppose a hessian of about 1 per row.
+        factor = len(y_true) / hessian.sum()
         gradient *= factor
-        curvature *= factor
-        return gradient.ravel(), curvature.ravel()
+        hessian *= factor
+        return gradient.ravel(), hessian.ravel()
 
     def evaluate(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> tuple[str, float, bool]:
-        vectors, y_true, y_pred = self._read(first, second, weight, group)
-        return "cosine", vectors.score(y_true, y_pred), True
+        """The exact cosine, as a LightGBM metric.
 
-    def _read(self, first: Any, second: Any, weight: Any, group: Any) -> tuple[Vectors, Matrix, Matrix]:
-        """`lightgbm.train` passes (predictions, Dataset), and `LGBMRegressor` (labels, predictions, weight, group)."""
+        Parameters
+        ----------
+        first, second : ndarray of shape (n_samples,) or lightgbm.Dataset
+            `lightgbm.train` passes the predictions and its Dataset; `LGBMRegressor` the labels and the predictions.
+        weight : ndarray of shape (n_samples,), default=None
+            The rows' weights, from `LGBMRegressor`.
+        group : ndarray of shape (n_groups,), default=None
+            The number of rows in each group, from `LGBMRanker`.
+
+        Returns
+        -------
+        name : str
+        score : float
+        is_higher_better : bool
+        """
+        layout, y_true, y_pred = self._read(first, second, weight, group)
+        return "cosine", layout.score(y_true, y_pred), True
+
+    def _read(self, first: Any, second: Any, weight: Any, group: Any) -> tuple[VectorLayout, Matrix, Matrix]:
         if hasattr(second, "get_label"):
             first, second, weight, group = second.get_label(), first, second.get_weight(), second.get_group()
         if np.ndim(first) != 1 or np.shape(first) != np.shape(second):
@@ -58,6 +108,6 @@ class CosineObjective:
         weight = as_sample_weight(weight, len(y_true))
         if group is None or (weight is not None and not weight.all()):
             labels = None if group is None else np.repeat(np.arange(len(group)), group)
-            return Vectors.of(y_true.shape, weight, labels, self.center), y_true, y_pred
+            return VectorLayout.of(y_true.shape, weight, labels, self.center), y_true, y_pred
         bounds = np.unique(np.append(0, np.cumsum(group, dtype=np.intp)))
-        return Vectors("groups", self.center, slice(None), bounds, weight), y_true, y_pred
+        return VectorLayout("groups", self.center, slice(None), bounds, weight), y_true, y_pred

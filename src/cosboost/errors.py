@@ -5,17 +5,37 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Data or settings that cosboost cannot use. The message names the cause and the fix, on one line."""
+    """Data or settings that cosboost cannot use. The message names the cause and the fix, on one line.
+
+    Examples
+    --------
+    >>> from cosboost import InputError, cosine_score
+    >>> try:
+    ...     cosine_score([[1, 2]], [[1, 2]], weights=[1])
+    ... except InputError as error:
+    ...     print(error)
+    weights has 1 values, but 2 targets need one each.
+    """
 
 
 class DataWarning(UserWarning):
-    """The result is right, but the data kept it from being what was asked for."""
+    """The result is right, but the data kept it from being what was asked for.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from cosboost import DataWarning, TargetScaler
+    >>> with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+    ...     scaler = TargetScaler().fit([[1, 5], [2, 5]])
+    >>> print(caught[0].message)
+    The target 1 is constant in the training rows. There is nothing to learn about it; consider leaving it out.
+    """
 
 
-def listing(names: Iterable[object], most: int = 12) -> str:
+def listing(names: Iterable[object], limit: int = 12) -> str:
     """Names for a message, cut short when there are many."""
     texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

@@ -1,10 +1,8 @@
 """The scikit-learn estimator."""
 
 import os
-import warnings
-from collections.abc import Callable
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import fields
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,72 +11,132 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
-from cosboost import persistence
-from cosboost.arrays import Matrix, Weights, aligned, as_sample_weight, as_targets, is_flat
-from cosboost.compiled import in_threads, usable_cores
-from cosboost.cosine import cosine_score, group_codes, unit_rows
-from cosboost.errors import DataWarning, InputError
-from cosboost.features import Schema
-from cosboost.limits import MOST_TARGETS, refuse_above, refuse_beyond_memory
-from cosboost.objectives import ObjectiveName, make_objective
-from cosboost.objectives.differences import Scheme
-from cosboost.objectives.losses import Loss
-from cosboost.parameters import check_parameters
-from cosboost.peers import NO_PEERS, Peers
-from cosboost.recipes import Preset, Recipe, StartKind, recipes
-from cosboost.samples import HELD_OUT, Rows
-from cosboost.scalers import Method, TargetScaler
-from cosboost.training import Trained, Trainer
-from cosboost.trees.rounds import Trees
-
-FEWEST_ROWS = 10  # to learn more than a constant from
+from cosboost._utils.typing import Matrix, Vector
+from cosboost._utils.validation import TargetWeights
+from cosboost.errors import InputError
+from cosboost.metrics.cosine import cosine_score
+from cosboost.model.encoder import FeatureEncoder
+from cosboost.model.fitted import FittedModel
+from cosboost.model.scaling import Scaling
+from cosboost.scalers.fitting import Method
+from cosboost.scalers.target_scaler import TargetScaler, as_transformer
+from cosboost.training.objectives import ObjectiveName
+from cosboost.training.objectives.differences import Scheme
+from cosboost.training.objectives.losses import Loss
+from cosboost.training.params import Preset, StartKind, Trees
+from cosboost.training.settings import TrainingSettings
+from cosboost.training.trainer import LabelledData, Trainer, TrainingResult
 
 
 class CosineRegressor(RegressorMixin, BaseEstimator):
     """Gradient-boosted trees whose predictions point the way the targets do.
 
-    Several targets are scored row by row; a single one down its column, or within each of `groups`.
+    Several targets are scored row by row; a single one down its column, or within each of `groups`. A ridge
+    regression learns the smooth part of the signal, trees add the rest, and validation rows decide when to stop.
 
     Parameters
     ----------
-    scaler : a `TargetScaler` or the name of its method. It is fitted on the training rows, unless it comes
-        fitted inside scikit-learn's `FrozenEstimator`.
-    weights : the targets' relative weights, as a list or by column name.
-    center : learn the centred cosine, which is Pearson correlation.
-    objective : cosine, cosine_fd, cosine_textbook, squared_error, or `loss(y_true, y_pred)` with one value per row.
-        Such a loss gets scaled targets of unit length (a single target: of unit mean square), in two dimensions.
-    scheme : the finite differences of those objectives that use them.
-    trees : one tree a round that all targets share, or one for each target.
-    preset : `best` averages several unlike models, and takes about ten times as long.
-    start : what the trees start from. `auto` lets validation choose between a linear and a curved ridge fit.
-    n_estimators : the most rounds. `early_stopping_rounds=0` runs them all.
-    learning_rate, num_leaves, ... : as in LightGBM. None follows the size of the table.
-    verbose : above 0, a progress bar shows on a terminal.
+    scaler : str, TargetScaler or FrozenEstimator, default="none"
+        How the targets are scaled before the cosine is taken: "none" if they share a unit, "mean_abs" if they do not,
+        or any other method of `TargetScaler`. It is fitted on the training rows, unless it comes fitted inside
+        scikit-learn's `FrozenEstimator`.
+    weights : array-like of shape (n_outputs,) or dict, default=None
+        The targets' relative weights, by position or by name. By default they are equal.
+    center : bool, default=False
+        Learn the centred cosine, which is Pearson correlation.
+    objective : {"cosine", "cosine_fd", "cosine_textbook", "squared_error"} or callable, default="cosine"
+        The loss. "cosine_fd" takes its gradient by finite differences, and "cosine_textbook" is the unsoftened form.
+        A callable `loss(y_true, y_pred)` gets two (n_samples, n_outputs) arrays, with the scaled targets at unit length
+        (a single target: at unit mean square), and returns one value for each row.
+    trees : {"shared", "per_output"}, default="shared"
+        One tree a round that all targets share, or one for each target.
+    preset : {"default", "best"}, default="default"
+        "best" averages eight varied, slower models. It takes 10 to 30 times as long.
+    n_jobs : int, default=None
+        The number of threads; None or -1 uses every core. It does not change the model.
+    random_state : int, RandomState instance or None, default=0
+        The seed of every random choice.
+    scheme : {"central", "forward", "backward"}, default="central"
+        The finite differences of those objectives that use them.
+    start : {"auto", "linear", "constant"}, default="auto"
+        What the trees start from. "auto" lets the validation rows choose between a linear ridge fit and one that also
+        has RBF features.
+    n_estimators : int, default=None
+        The most boosting rounds. Here and below, None chooses a value from the data; `params_` shows it.
+    early_stopping_rounds : int, default=None
+        Stop after so many rounds without a clear gain on the validation rows. 0 runs and keeps every round.
+    learning_rate : float, default=None
+        Multiplies each tree's leaves.
+    num_leaves : int, default=None
+        The most leaves in a tree.
+    max_depth : int, default=None
+        The greatest depth of a tree; -1 sets no limit.
+    min_child_samples : int, default=None
+        The fewest rows in a leaf.
+    colsample_bytree : float, default=None
+        The share of the features that each tree may split on.
+    subsample : float, default=None
+        The share of the rows that each tree's splits are chosen on. Unlike in LightGBM, it needs no `subsample_freq`,
+        and the leaf values still come from every row.
+    reg_lambda : float, default=None
+        Shrinks each leaf towards its parent's value, as if that value had this many rows behind it. LightGBM's
+        parameter of this name shrinks towards zero instead.
+    max_bin : int, default=None
+        The most bins that a feature's values are grouped into.
+    extra_trees : bool, default=None
+        Try one random threshold for each feature, instead of all.
+    verbose : int, default=1
+        Above 0, a progress bar shows on a terminal.
 
     Attributes
     ----------
-    scaler_, schema_ : the fitted target scaler, and what is known of the features.
-    best_iteration_ : the rounds that were kept.
-    learning_curve_ : (round, validation cosine) pairs. Where several models are averaged, both are the first's.
-    feature_importances_ : each column's approximate share in the predictions.
-    notes_ : plain values that are saved with the model. The pipeline keeps the id column's name here.
+    params_ : dict
+        The settings that training used, under the parameters' names. Where several models are averaged, this and the
+        next two describe the first.
+    best_iteration_ : int
+        The number of rounds that were kept.
+    learning_curve_ : list of (int, float)
+        The validation cosine after each few rounds. Round 0 is the ridge fit.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's approximate share in the predictions.
+    scaler_ : TargetScaler
+        The fitted target scaler.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Defined if `X` had column names.
+
+    See Also
+    --------
+    constant_baseline : The score that a model must beat.
+    cosine_scorer : The score for choosing among scalers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cosboost import CosineRegressor
+    >>> X = np.random.default_rng(0).normal(size=(2000, 3))
+    >>> y = np.column_stack([np.cos(X[:, 0]), 100 * np.sin(X[:, 0] + X[:, 1])])
+    >>> model = CosineRegressor(scaler="mean_abs").fit(X[:1500], y[:1500])
+    >>> round(model.score(X[1500:], y[1500:]), 1)
+    1.0
+    >>> model.predict(X[1500:]).shape
+    (500, 2)
     """
 
     def __init__(
         self,
         scaler: Method | TargetScaler | FrozenEstimator = "none",
-        weights: Weights = None,
-        center: bool = False,
-        objective: ObjectiveName | Loss = "cosine",
-        trees: Trees = "shared",
-        preset: Preset = "default",
+        weights: TargetWeights = None,
+        center: bool = TrainingSettings.center,
+        objective: ObjectiveName | Loss = TrainingSettings.objective,
+        trees: Trees = TrainingSettings.trees,
+        preset: Preset = TrainingSettings.preset,
         n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: int | np.random.RandomState | None = TrainingSettings.random_state,
         *,
-        scheme: Scheme = "central",
-        start: StartKind = "auto",
+        scheme: Scheme = TrainingSettings.scheme,
+        start: StartKind = TrainingSettings.start,
         n_estimators: int | None = None,
         early_stopping_rounds: int | None = None,
         learning_rate: float | None = None,
@@ -90,7 +148,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         reg_lambda: float | None = None,
         max_bin: int | None = None,
         extra_trees: bool | None = None,
-        verbose: int = 1,
+        verbose: int = TrainingSettings.verbose,
     ) -> None:
         self.scaler = scaler
         self.weights = weights
@@ -123,199 +181,227 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
         eval_set: tuple[Any, ...] | list[tuple[Any, ...]] | None = None,
         eval_sample_weight: ArrayLike | None = None,
-        peers: Peers = NO_PEERS,
     ) -> Self:
-        """Train, stopping on `eval_set`: (X, y) or (X, y, groups). Its rows are never trained on.
+        """Train a model.
 
-        Without one, a random fifth of the rows (whole groups, if there are groups) finds the number of rounds, and the
-        model is then trained again on every row. Rows that follow time need an `eval_set` of later rows.
-        `peers` is for the pipeline's training on Dask.
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            A DataFrame may hold numbers, text, categories, booleans, times and gaps, with no preparation.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The targets, in their own units.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights, for the scaler, the loss and early stopping.
+        groups : array-like of shape (n_samples,), default=None
+            For a single target: learn the cosine within each group, such as each day.
+        eval_set : (X, y) or (X, y, groups), default=None
+            Validation rows, which decide when to stop and are never trained on. By default a random fifth of the rows
+            (whole groups, if there are groups) decides, and the model is then trained again on every row. Rows that
+            follow time need an `eval_set` of later rows.
+        eval_sample_weight : array-like, default=None
+            The weights of the validation rows.
+
+        Returns
+        -------
+        self : CosineRegressor
         """
-        check_parameters(self.get_params(deep=False))
-        self._forget()
-        schema, scaler = peers.schema or Schema.fit(X), self._fit_scaler(y, sample_weight)
-        rows = self._rows(schema, scaler, X, y, sample_weight, groups)
-        if eval_set is not None:
-            X_valid, y_valid, groups_valid = _unpack(eval_set, needs_groups=groups is not None)
-            train, valid = rows, self._rows(schema, scaler, X_valid, y_valid, eval_sample_weight, groups_valid)
-        elif len(rows) * (1 - HELD_OUT) >= FEWEST_ROWS + 1:
-            train, valid = rows.hold_out(np.random.default_rng(self._seed()))
-        else:
-            train = valid = rows
-        n_train, n_valid = int(peers.total(0 if valid is train else len(train))), int(peers.total(len(valid)))
-        with _progress(self.verbose) as bar:
-            trainer = self._trainer(schema, scaler, bar.update, peers)
-            trained = trainer.train(self._recipes(n_train, n_valid, schema, scaler), train, valid)
-            if train is not rows:
-                trained = trainer.retrain(trained, rows)
-        return self._adopt(schema, scaler, trained, is_flat(y))
+        for fitted in ("_model", "_members"):  # A fit that fails must not leave the earlier model to predict.
+            self.__dict__.pop(fitted, None)
+        validation = _as_validation(eval_set, eval_sample_weight, needs_groups=groups is not None)
+        trainer = Trainer(self._settings(), FeatureEncoder.fit(X), self._fit_scaling(y, sample_weight))
+        self._model, self._members = trainer.fit(LabelledData(X, y, sample_weight, groups), validation)
+        return self
 
     def refit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """Train again on more rows, with the scaler, the start and the number of rounds that `fit` found."""
-        check_is_fitted(self)
-        if not hasattr(self, "_trained"):
+        """Train again on more rows, with the scaler, the kind of ridge fit and the rounds that `fit` chose.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            All the rows to learn from, usually the training and the validation rows together.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their targets.
+        sample_weight, groups : array-like of shape (n_samples,), default=None
+            As in `fit`.
+
+        Returns
+        -------
+        self : CosineRegressor
+        """
+        model = self._fitted
+        if not hasattr(self, "_members"):
             raise InputError("A loaded model cannot be refitted. Call fit instead.")
-        rows = self._rows(self.schema_, self.scaler_, X, y, sample_weight, groups)
-        with _progress(self.verbose) as bar:
-            trained = self._trainer(self.schema_, self.scaler_, bar.update, NO_PEERS).retrain(self._trained, rows)
-        return self._adopt(self.schema_, self.scaler_, trained, self.flat_)
+        trainer, data = (
+            Trainer(self._settings(), model.encoder, model.scaling),
+            LabelledData(X, y, sample_weight, groups),
+        )
+        self._model, self._members = trainer.refit(TrainingResult(model, self._members), data)
+        return self
 
     def predict(self, X: Any) -> Matrix:
-        """Predictions in the targets' own units."""
-        y = self._map(X, lambda z: self.scaler_.restore(z))
-        return y.ravel() if self.flat_ else y
+        """Predict the targets in their own units. Only the direction is optimised.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Named columns are matched by name, and others are ignored. An unseen category counts as missing.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        """
+        y = self._fitted.predict(X, self.n_jobs)
+        return y.ravel() if self._model.flat else y
 
     def predict_direction(self, X: Any) -> Matrix:
-        """Unit rows in the scaled space."""
-        check_is_fitted(self)
-        if self.scaler_.n_features_in_ == 1:
-            raise InputError("A single target has no direction per row. Use predict.")
-        return self._map(X, unit_rows)
+        """Predict each row's direction. This needs several targets.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            As in `predict`.
+
+        Returns
+        -------
+        directions : ndarray of shape (n_samples, n_outputs)
+            Rows of length 1, in the scaled space.
+        """
+        return self._fitted.predict_direction(X, self.n_jobs)
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> float:
-        """The cosine in the scaled space."""
-        z = self._map(X, np.asarray)
-        true = as_targets(self.scaler_.transform(y))
-        return cosine_score(true, z, sample_weight=sample_weight, groups=groups, center=self.center)
+        """The cosine between the scaled targets and the scaled predictions.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows that the model was not trained on.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their targets, in their own units.
+        sample_weight, groups : array-like of shape (n_samples,), default=None
+            As in `cosine_score`.
+
+        Returns
+        -------
+        score : float
+            From -1 to 1; higher is better.
+        """
+        pred, true = self._fitted.predict_scaled(X, self.n_jobs), self.scaler_.transform(y)
+        return cosine_score(true, pred, sample_weight=sample_weight, groups=groups, center=self.center)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model as JSON and plain arrays. The folder appears whole or not at all."""
-        check_is_fitted(self)
-        persistence.save(self, folder)
+        """Write the model as JSON and plain arrays, with no pickle. The folder appears whole or not at all.
+
+        Parameters
+        ----------
+        folder : str or path-like
+            A new or empty folder, or one that holds only an earlier model.
+        """
+        self._fitted.save(Path(folder))
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
-        """Read a saved model. No code in the folder is ever run."""
-        return persistence.load(cls, folder)
+        """Read a saved model. No code in the folder is ever run.
 
-    def _recipes(self, n_rows: int, n_valid: int, schema: Schema, scaler: TargetScaler) -> list[Recipe]:
-        """The preset's settings for a table of this size, overridden by those parameters that are not None."""
-        given = {f.name: value for f in fields(Recipe) if (value := getattr(self, f.name, None)) is not None}
-        start = self.start
-        if n_rows < FEWEST_ROWS:
-            start, given = "constant", given | {"n_estimators": 0}
-        n_outputs = scaler.n_features_in_ if self.trees == "shared" else 1
-        usual = recipes(self.preset, start, n_rows, n_valid, len(schema.centre), n_outputs)
-        return [replace(recipe, **given, given=frozenset(given)) for recipe in usual]
+        Parameters
+        ----------
+        folder : str or path-like
+            A folder that `save` wrote, or the `model` folder of a run.
 
-    def _trainer(self, schema: Schema, scaler: TargetScaler, tick: Callable[[], object], peers: Peers) -> Trainer:
-        objective = partial(make_objective, self.objective, self.scheme)
-        threads, seed = self._threads(), self._seed()
-        return Trainer(
-            schema, scaler, self.center, objective, self.trees, threads, seed, tick, peers.total, peers.network
-        )
+        Returns
+        -------
+        model : CosineRegressor
 
-    def _adopt(self, schema: Schema, scaler: TargetScaler, trained: Trained, flat: bool) -> Self:
-        self._trained, self.predictor_ = trained, trained.predictor
-        self.schema_, self.scaler_, self.flat_ = schema, scaler, flat
-        self.best_iteration_ = trained.members[0].n_rounds
-        self.notes_: dict[str, Any] = {}
-        self.learning_curve_ = trained.members[0].curve
-        shares = np.bincount(schema.sources, sum(member.importances / member.size for member in trained.members))
-        self.feature_importances_ = shares / (shares.sum() or 1)
-        if not shares.any() and self.n_estimators != 0:
-            message = "Nothing was learnt from the features, so the model predicts one constant."
-            warnings.warn(f"{message} It needs more rows, or features that vary with the targets.", DataWarning, 3)
-        return self
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from cosboost import CosineRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> CosineRegressor().fit(X, X[:, ::-1]).save("my-model")
+        >>> CosineRegressor.load("my-model").predict(X).shape
+        (200, 2)
+        """
+        model = FittedModel.load(Path(folder))
+        estimator = cls(clone(as_transformer(model.scaling)), **model.requested_params)
+        estimator._model = model
+        return estimator
+
+    @property
+    def params_(self) -> dict[str, Any]:
+        return dict(self._fitted.params)
+
+    @property
+    def best_iteration_(self) -> int:
+        return self._fitted.best_iteration
+
+    @property
+    def learning_curve_(self) -> list[tuple[int, float]]:
+        return list(self._fitted.learning_curve)
+
+    @property
+    def feature_importances_(self) -> Vector:
+        return self._fitted.importances
+
+    @property
+    def scaler_(self) -> TargetScaler:
+        return as_transformer(self._fitted.scaling)
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.schema_.kinds)
+        return len(self._fitted.encoder.kinds)
 
     @property
-    def feature_names_in_(self) -> Matrix:
-        if self.schema_.names is None:
+    def feature_names_in_(self) -> Vector:
+        if self._fitted.encoder.names is None:
             raise AttributeError("The model was fitted on features without names.")
-        return np.array(self.schema_.names, dtype=object)
+        return np.array(self._model.encoder.names, dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
+        return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.multi_output = True
         return tags
 
-    def _forget(self) -> None:
-        """A fit that fails must not leave the earlier model to answer for it."""
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_trained"]:
-            delattr(self, name)
+    @property
+    def _fitted(self) -> FittedModel:
+        if not self.__sklearn_is_fitted__():  # Asking scikit-learn every time would slow single-row predictions.
+            check_is_fitted(self)
+        return self._model
 
-    def _fit_scaler(self, y: ArrayLike, sample_weight: ArrayLike | None) -> TargetScaler:
+    def _settings(self) -> TrainingSettings:
+        values = {field.name: getattr(self, field.name) for field in fields(TrainingSettings)}
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            values["random_state"] = int(check_random_state(self.random_state).randint(2**30))
+        return TrainingSettings(**values)
+
+    def _fit_scaling(self, y: ArrayLike, sample_weight: ArrayLike | None) -> Scaling:
         frozen = isinstance(self.scaler, FrozenEstimator)
         scaler = self.scaler.estimator if frozen else self.scaler  # type: ignore[union-attr]
         scaler = scaler if isinstance(scaler, TargetScaler) else TargetScaler(scaler)
-        ready = frozen or not scaler.needs_data
-        if self.weights is not None and (ready or scaler.weights is not None):
+        is_ready = frozen or scaler._from_moments
+        if self.weights is not None and (is_ready or scaler.weights is not None):
             raise InputError("weights are set on the estimator, but its scaler has its own. Set them on one.")
-        if not ready:
+        if not is_ready:
             weights = scaler.weights if self.weights is None else self.weights
             scaler = clone(scaler).set_params(weights=weights).fit(y, sample_weight=sample_weight)
-        refuse_above(scaler.n_features_in_, MOST_TARGETS, "targets", "Reduce them first, for example with a PCA.")
-        if self.center and not scaler.scale_.all():
-            raise InputError(
-                "A target of weight zero would still enter each row's mean. Leave that column out instead."
-            )
-        return scaler
-
-    def _rows(
-        self, schema: Schema, scaler: TargetScaler, X: Any, y: Any, weight: ArrayLike | None, groups: ArrayLike | None
-    ) -> Rows:
-        table, targets = schema.align(X), as_targets(aligned(y, scaler.names, "y"))
-        if targets.shape != (len(table), scaler.n_features_in_):
-            raise InputError(
-                f"y has shape {targets.shape}, but must be {(len(table), scaler.n_features_in_)} to match."
-            )
-        _refuse_leak(table, schema.names or [], targets, scaler.names or [])
-        refuse_beyond_memory(len(table), len(schema.centre), targets.shape[1])
-        codes = None if groups is None else group_codes(groups, len(table))
-        return Rows.of(schema.encode(table, self._threads()), targets, as_sample_weight(weight, len(table)), codes)
-
-    def _map(self, X: Any, finish: Callable[[Matrix], Matrix]) -> Matrix:
-        """`finish` of the scaled predictions, a block of rows at a time."""
-        check_is_fitted(self)
-        table = self.schema_.align(X)
-        rows, result = getattr(table, "iloc", table), np.empty((len(table), self.scaler_.n_features_in_))
-        threads = 1 if len(table) < 2048 else self._threads()
-        height = min(-(-len(table) // threads), max(1024, 2**22 // (table.shape[1] + result.shape[1])))
-
-        def fill(first: int) -> None:
-            block = table if height == len(table) else rows[first : first + height]
-            result[first : first + height] = finish(self.predictor_.scaled(self.schema_.encode(block)))
-
-        in_threads(fill, range(0, len(table), height), threads)
-        return result
-
-    def _threads(self) -> int:
-        return self.n_jobs if self.n_jobs is not None and self.n_jobs > 0 else usable_cores()
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, int | np.integer):
-            return int(self.random_state) % 2**30
-        return int(check_random_state(self.random_state).randint(2**30))
+        check_is_fitted(scaler)
+        return scaler._scaling
 
 
-def _refuse_leak(table: Any, features: list[str], y: Matrix, targets: list[str]) -> None:
-    for name in set(features) & set(targets):
-        # Unnamed columns are numbered in both tables, so a shared number proves nothing.
-        column, target = table.take([features.index(name)], axis=1), y[:, [targets.index(name)]]
-        if not name.isdigit() or np.array_equal(column, target):
-            raise InputError(f"{name!r} is both a target and a feature, which gives a false score. Drop it from X.")
-
-
-def _progress(verbose: int) -> tqdm:
-    return tqdm(desc="boosting", unit=" rounds", disable=None if verbose > 0 else True, delay=0.5, leave=False)
-
-
-def _unpack(eval_set: Any, needs_groups: bool) -> tuple[Any, ...]:
+def _as_validation(eval_set: Any, sample_weight: ArrayLike | None, needs_groups: bool) -> LabelledData | None:
+    if eval_set is None:
+        return None
     if isinstance(eval_set, list) and len(eval_set) == 1:  # LightGBM's spelling
         eval_set = eval_set[0]
-    parts = (*eval_set, None)[:3] if isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3) else ()
+    parts: tuple[Any, ...] = (
+        (*eval_set, None)[:3] if isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3) else ()
+    )
     if not parts or isinstance(parts[0], tuple) or needs_groups != (parts[2] is not None):
         wanted = "(X, y, groups), as the training rows have groups" if needs_groups else "(X, y)"
         raise InputError(f"eval_set must be one tuple {wanted}.")
-    return parts
+    return LabelledData(parts[0], parts[1], sample_weight, parts[2])

@@ -17,7 +17,7 @@ from distributed import Client
 from pytest import approx
 from support import config, free_port, make_table, metrics, shell, started, wait_for
 
-from cosboost import CosineRegressor, InputError
+from cosboost import CosineRegressor
 from cosboost.workflow import experiment
 
 PARTS = ["data=table", "data.path=parts"]
@@ -127,10 +127,3 @@ def test_a_killed_worker_ends_the_run_and_the_cluster_can_be_used_again(folder):
         client.wait_for_workers(2, timeout=60)
         shell("cosboost", "run", *settings, on_dask)
     assert metrics("out")["cosine"] > 0.8
-
-
-@pytest.mark.parametrize("setting", ["split=cv", "scaler=geometric_median", "model=per_output", "data.group=site"])
-def test_the_rest_is_refused_before_anything_starts(folder, setting):
-    write_parts(make_table(), [0.5])
-    with pytest.raises(InputError, match="does not support"):
-        experiment.run(config(*PARTS, "data.targets=[a,b,c]", "model.dask=tcp://127.0.0.1:1", setting), "out")

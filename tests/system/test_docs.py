@@ -1,12 +1,18 @@
-"""Every example in the README and the docs runs, page by page and in order, in a fresh clone."""
+"""Every example in the README and the docs runs, page by page and in order, in a fresh clone.
+
+So does every example that a release's pages held.
+"""
 
 import re
 import sys
+from fnmatch import fnmatch
 
 import pytest
 from support import ROOT, make_table, shell
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("pipelines/*/README.md"))]
+RELEASES = ["73eedf5"]
+PAGE_PATTERNS = ["README.md", "docs/*.md", "pipelines/*/README.md"]
+PAGES = [page for pattern in PAGE_PATTERNS for page in sorted(ROOT.glob(pattern))]
 # Commands that need a server, a cluster or a new environment, and the test that runs each.
 ELSEWHERE = {
     r"make run$": "system/test_offline.py",
@@ -19,23 +25,41 @@ ELSEWHERE = {
 }
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "(?:sh|python)")], ids=lambda p: str(p.relative_to(ROOT))
-)
-def test_the_examples_run(page, tmp_path):
+def released_pages(commit):
+    names = shell("git", "ls-tree", "-r", "--name-only", commit, cwd=ROOT).stdout.splitlines()
+    return {
+        f"{commit}:{name}": shell("git", "show", f"{commit}:{name}", cwd=ROOT).stdout
+        for name in names
+        if any(fnmatch(name, pattern) for pattern in PAGE_PATTERNS)
+    }
+
+
+def distinct_examples():
+    """The shell and Python examples of today's pages, and of each released page where they differ."""
+    pages = {str(page.relative_to(ROOT)): page.read_text() for page in PAGES}
+    for commit in RELEASES:
+        pages |= released_pages(commit)
+    first_page = {}
+    for name, text in pages.items():
+        first_page.setdefault(("".join(blocks(text, "sh")), "\n".join(blocks(text, "python"))), name)
+    return [pytest.param(*examples, id=name) for examples, name in first_page.items() if any(examples)]
+
+
+@pytest.mark.parametrize(("commands", "program"), distinct_examples())
+def test_the_examples_run(commands, program, tmp_path):
     shell("git", "clone", "-q", ROOT, tmp_path)
     table = make_table().rename(columns={"day": "date"})
     table.to_csv(tmp_path / "my.csv", index=False)
     table.drop(columns=["a", "b", "c"]).to_csv(tmp_path / "new.csv", index=False)
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    lines = commands.replace("\\\n", "").splitlines()
     script = "\n".join(line for line in lines if not any(re.match(pattern, line) for pattern in ELSEWHERE))
     done = shell("bash", "-e", "-c", script, cwd=tmp_path)
     assert not re.search("Warning|Traceback|error", done.stderr), done.stderr
-    assert shell(sys.executable, "-c", "\n".join(blocks(page, "python")), cwd=tmp_path).stderr == ""
+    assert shell(sys.executable, "-c", program, cwd=tmp_path).stderr == ""
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cosboost.workflow import comparison
 from cosboost.workflow.reports import comparison_report
-from cosboost.workflow.run_folder import RunFolder
-from cosboost.workflow.sweeps import Sweep
+from cosboost.workflow.runs import comparison
+from cosboost.workflow.runs.folder import RunFolder
+from cosboost.workflow.runs.sweeps import Sweep
 from cosboost.workflow.tracking import runs
 
 

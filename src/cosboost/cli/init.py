@@ -51,12 +51,12 @@ def init(folder: Path, data: Path | None, targets: str | None, overrides: list[s
 
 def _check_table(own: dict[str, Any]) -> None:
     """A mistake should show before anything is written."""
-    from cosboost.workflow import loading
-    from cosboost.workflow.settings import Data, Split, parse
+    from cosboost.workflow.config import DataConfig, SplitConfig, parse
+    from cosboost.workflow.stages.load import load
 
     defaults = plain(composed(["data=table"]))
-    dataset = loading.load(parse(Data, defaults["data"] | own, "data"), parse(Split, defaults["split"], "split"))
-    print(*dataset.facts["summary"], sep="\n")
+    dataset = load(parse(DataConfig, defaults["data"] | own, "data"), parse(SplitConfig, defaults["split"], "split"))
+    print(*dataset.facts.summary, sep="\n")
 
 
 def _use_table(conf: Path, own: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import hydra
@@ -14,9 +15,9 @@ from omegaconf import DictConfig, OmegaConf
 from cosboost.cli.config import composed, config_folder, explained, parsed, plain, quoted
 from cosboost.cli.main import one_line, show_warnings_plainly
 from cosboost.errors import InputError
-from cosboost.workflow.run_folder import RunFolder
-from cosboost.workflow.summary import result_table
-from cosboost.workflow.sweeps import Job, Sweep
+from cosboost.workflow.reports.summary import result_table
+from cosboost.workflow.runs.folder import RunFolder
+from cosboost.workflow.runs.sweeps import Job, Sweep
 from cosboost.workflow.tracking import runs, store
 
 
@@ -80,7 +81,7 @@ def _sweep(overrides: list[str], swept: list[str], config: DictConfig) -> None:
             except InputError as refusal:
                 print(f"Not ranked: {refusal}")
     finally:
-        sweep.forget_tables()
+        sweep.clear_table_cache()
         runs.end_sweep(sweep.parent, status)
     if failed:
         raise InputError(f"{len(failed)} of {len(jobs)} jobs failed. The first: {failed[0].error}")
@@ -89,6 +90,7 @@ def _sweep(overrides: list[str], swept: list[str], config: DictConfig) -> None:
 def _job_of(sweep: Sweep, swept: list[str]) -> hydra.TaskFunction:
     def job(config: DictConfig) -> None:
         from cosboost.workflow import experiment
+        from cosboost.workflow.stages.load import load_cached
 
         show_warnings_plainly()
         place, settings, error = HydraConfig.get(), plain(config), None
@@ -96,7 +98,7 @@ def _job_of(sweep: Sweep, swept: list[str]) -> hydra.TaskFunction:
         name = " ".join(line for line in overrides if line.lstrip("+").partition("=")[0] in swept) or "default"
         try:
             with redirect_stdout(io.StringIO()):
-                metrics = experiment.run(settings, folder.path, sweep.load)
+                metrics = experiment.run(settings, folder.path, partial(load_cached, sweep.table_cache))
         except Exception as failure:  # The other jobs go on.
             error = one_line(failure)
         sweep.record(Job(name, overrides, error, folder), place.job.num)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from cosboost.workflow.run_folder import RunFolder
+from cosboost.workflow.runs.folder import RunFolder
 from cosboost.workflow.tracking import runs
 
 

@@ -2,85 +2,87 @@
 
 import numpy as np
 
-from cosboost.arrays import Vector
-from cosboost.cosine import unit_rows
-from cosboost.scalers.moments import Columns, reciprocal
+from cosboost._utils.typing import Vector
+from cosboost.metrics.vectors import unit_rows
+from cosboost.scalers.moments import WeightedColumns, reciprocal
 
-MOST_STEPS = 1000
+MAX_STEPS = 1000
 TOLERANCE = 1e-11
-MOST_STRETCH = 1e6  # calibration diverges on data too sparse for the weights, so it may move a scale only this far
+MAX_RESCALING = 1e6  # calibration diverges on data too sparse for the weights, so it may move a scale only this far
 
 
-def shares(columns: Columns, shift: Vector, scale: Vector) -> Vector:
+def shares(columns: WeightedColumns, shift: Vector, scale: Vector) -> Vector:
     """Each column's real part in the cosine: q²/Σq², with q the mean size of its entry in the unit rows."""
     squares = columns.average(np.abs(unit_rows((columns.values - shift) * scale))) ** 2
     return squares / (squares.sum() or 1)
 
 
-def calibrated(columns: Columns, shift: Vector, scale: Vector, wanted: Vector) -> Vector:
-    """Scales under which the shares are the `wanted` ones, or as near as the data allow."""
+def calibrated(columns: WeightedColumns, shift: Vector, scale: Vector, requested: Vector) -> Vector:
+    """Scales under which the shares are the `requested` ones, or as near as the data allow."""
     given = scale
-    for _ in range(MOST_STEPS):
-        previous, scale = scale, _calibration_step(columns, shift, scale, wanted, given)
+    for _ in range(MAX_STEPS):
+        previous, scale = scale, _calibration_step(columns, shift, scale, requested, given)
         if _settled(previous, scale):
             break
     return scale
 
 
-def joint_median(columns: Columns, factor: Vector, wanted: Vector | None) -> tuple[Vector, Vector]:
+def joint_median(columns: WeightedColumns, factor: Vector, requested: Vector | None) -> tuple[Vector, Vector]:
     """A shift that is the geometric median in the space of its own scales: factor/mean|y − shift|, or calibrated."""
     if np.count_nonzero(factor) == 1:
         shift = _column_medians(columns)
         return shift, factor * reciprocal(columns.mean_abs(shift))
     shift = columns.mean()
     scale = given = factor * reciprocal(columns.mean_abs(shift))
-    for _ in range(MOST_STEPS):
-        (shift, pull), previous = median_step(columns, shift, scale), scale
-        if wanted is None:
+    for _ in range(MAX_STEPS):
+        (shift, residual), previous = median_step(columns, shift, scale), scale
+        if requested is None:
             scale = factor * reciprocal(columns.mean_abs(shift))
         else:
-            scale = _calibration_step(columns, shift, scale, wanted, given)
-        if pull < TOLERANCE and _settled(previous, scale):
+            scale = _calibration_step(columns, shift, scale, requested, given)
+        if residual < TOLERANCE and _settled(previous, scale):
             break
     return shift, scale
 
 
-def median_step(columns: Columns, centre: Vector, scale: Vector) -> tuple[Vector, float]:
-    """One step of Weiszfeld with the Vardi–Zhang correction, and the pull that was left at `centre`."""
-    step, pull, nearest = _weiszfeld(columns, centre, scale)
-    # The iteration only creeps towards a median that is itself a row.
-    if pull > 0 and _weiszfeld(columns, columns.values[nearest], scale)[1] == 0:
+def median_step(columns: WeightedColumns, centre: Vector, scale: Vector) -> tuple[Vector, float]:
+    """One step of Weiszfeld with the Vardi–Zhang correction, and the length of the mean unit vector at `centre`."""
+    step, residual, nearest = _weiszfeld(columns, centre, scale)
+    # The iteration converges slowly to a median that is itself a row, so test the nearest row directly.
+    if residual > 0 and _weiszfeld(columns, columns.values[nearest], scale)[1] == 0:
         return columns.values[nearest].copy(), 0.0
-    return centre + step, pull
+    return centre + step, residual
 
 
-def _weiszfeld(columns: Columns, centre: Vector, scale: Vector) -> tuple[Vector, float, int]:
+def _weiszfeld(columns: WeightedColumns, centre: Vector, scale: Vector) -> tuple[Vector, float, int]:
     offsets = columns.values - centre
     scaled = offsets * scale
     distance = np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
-    closeness = np.divide(columns.fraction, distance, out=np.zeros(len(distance)), where=distance > 0)
-    resultant = np.einsum("i,ij->j", closeness, offsets)
+    inverse_distance = np.divide(columns.fraction, distance, out=np.zeros(len(distance)), where=distance > 0)
+    resultant = np.einsum("i,ij->j", inverse_distance, offsets)
     length = float(np.linalg.norm(resultant * scale))
-    pull = max(0.0, length - columns.fraction[distance == 0].sum())
-    step = resultant / closeness.sum() * (pull / length) if pull > 0 else np.zeros_like(centre)
-    return step, pull, int(distance.argmin())
+    residual = max(0.0, length - columns.fraction[distance == 0].sum())
+    step = resultant / inverse_distance.sum() * (residual / length) if residual > 0 else np.zeros_like(centre)
+    return step, residual, int(distance.argmin())
 
 
-def _column_medians(columns: Columns) -> Vector:
+def _column_medians(columns: WeightedColumns) -> Vector:
     """Weighted medians; where a whole interval is one, its midpoint."""
     halves = [0.5 - 1e-10, 0.5 + 1e-10]
     return np.quantile(columns.values, halves, axis=0, weights=columns.fraction, method="inverted_cdf").mean(axis=0)
 
 
-def _calibration_step(columns: Columns, shift: Vector, scale: Vector, wanted: Vector, given: Vector) -> Vector:
+def _calibration_step(
+    columns: WeightedColumns, shift: Vector, scale: Vector, requested: Vector, given: Vector
+) -> Vector:
     reached = shares(columns, shift, scale)
     live = reached > 0
     if not live.any():
         return scale
-    stretch = np.log(scale[live] / given[live]) + np.log(wanted[live] / reached[live]) / 2
-    stretch = np.clip(stretch - stretch.mean(), -np.log(MOST_STRETCH), np.log(MOST_STRETCH))
+    log_change = np.log(scale[live] / given[live]) + np.log(requested[live] / reached[live]) / 2
+    log_change = np.clip(log_change - log_change.mean(), -np.log(MAX_RESCALING), np.log(MAX_RESCALING))
     scale = scale.copy()
-    scale[live] = given[live] * np.exp(stretch)
+    scale[live] = given[live] * np.exp(log_change)
     return scale
 
 

@@ -5,28 +5,28 @@ from typing import Self
 
 import numpy as np
 
-from cosboost.arrays import Matrix, Vector
-from cosboost.totals import Total, alone
+from cosboost._utils.communicator import LOCAL, Communicator
+from cosboost._utils.typing import Matrix, Vector
 
 
 @dataclass(frozen=True)
-class Columns:
+class WeightedColumns:
     """The columns of a table, and each row's fraction of the whole weight."""
 
     values: Matrix
     fraction: Vector
-    total: Total = alone
+    communicator: Communicator = LOCAL
 
     @classmethod
-    def of(cls, values: Matrix, weight: Vector | None, total: Total = alone) -> Self:
+    def of(cls, values: Matrix, weight: Vector | None, communicator: Communicator = LOCAL) -> Self:
         if weight is None:
             weight = np.ones(len(values))
         elif not weight.all():
             values, weight = values[weight > 0], weight[weight > 0]
-        return cls(values, weight / total(weight.sum()), total)
+        return cls(values, weight / communicator.allreduce(weight.sum()), communicator)
 
     def average(self, per_row: Matrix) -> Vector:
-        return self.total(np.einsum("i,ij->j", self.fraction, per_row))
+        return self.communicator.allreduce(np.einsum("i,ij->j", self.fraction, per_row))
 
     def mean(self) -> Vector:
         """Exact for a constant column, whose deviations are then exactly zero."""
@@ -40,7 +40,7 @@ class Columns:
     def mean_and_std(self) -> tuple[Vector, Vector]:
         mean = self.mean()
         deviation = self.values - mean
-        variance = self.total(np.einsum("i,ij,ij->j", self.fraction, deviation, deviation))
+        variance = self.communicator.allreduce(np.einsum("i,ij,ij->j", self.fraction, deviation, deviation))
         if ((variance > 1e-200) & (variance < 1e200)).all():
             return mean, np.sqrt(variance)
         unit = self.average(np.abs(deviation))  # The squares may have left the range of float64.
@@ -48,5 +48,5 @@ class Columns:
 
 
 def reciprocal(size: Vector) -> Vector:
-    """1/size. A dead column, whose size is zero, is left in its own units."""
+    """1/size. A column whose size is zero is left in its own units."""
     return 1 / np.where(size >= np.finfo(np.float64).tiny, size, 1.0)

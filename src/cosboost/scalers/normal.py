@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import erf, erfcx
 
-from cosboost.arrays import Vector
+from cosboost._utils.typing import Vector
 
 
 def folded_mean(mean: Vector, std: Vector) -> Vector:

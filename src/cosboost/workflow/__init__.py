@@ -1,1 +1,1 @@
-"""The experiment around the library: settings, tables, splits, stages, reports and tracking."""
+"""The experiment around the library: its config, data, stages, run folders, reports and tracking."""

@@ -1,69 +1,57 @@
-"""The four stages as they write a run folder. DVC calls them one by one, and `run` all in a row."""
+"""The four stages in a row, writing one run folder. Under DVC, `cli/stage.py` calls them one by one instead."""
 
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock
 
-from cosboost.errors import InputError
-from cosboost.scalers import TargetScaler
-from cosboost.workflow import evaluation, fitting, loading
-from cosboost.workflow.dataset import Dataset
-from cosboost.workflow.fitting import Fitted
-from cosboost.workflow.run_folder import RESULTS, RunFolder
-from cosboost.workflow.settings import Data, Evaluate, Model, Objective, Scaler, Settings, Split, Weights, parse
+from cosboost.workflow.config import Config, DataConfig, SplitConfig, parse
+from cosboost.workflow.data.dataset import Dataset
+from cosboost.workflow.runs.folder import RunFolder
+from cosboost.workflow.stages.evaluate import evaluate
+from cosboost.workflow.stages.fit_scaler import fit_scaler
+from cosboost.workflow.stages.load import load
+from cosboost.workflow.stages.train import train
 
-Load = Callable[[Data, Split], Dataset]
+Loader = Callable[[DataConfig, SplitConfig], Dataset]
 
 
-def run(config: Mapping[str, Any], folder: str | Path, load: Load = loading.load) -> dict[str, float]:
-    """Run the experiment that a resolved config, such as params.yaml, describes. Returns its metrics."""
-    settings, final = parse(Settings, config), RunFolder(Path(folder))
-    ours = any((final / name).exists() for name in ("details.json", ".unfinished"))
-    if not ours and (taken := [name for name in RESULTS if (final / name).exists()]):
-        raise InputError(f"{final / taken[0]} exists and is not from a run. Choose another folder for this one.")
-    # An earlier result stays whole until this one is, and a model that was trained outlives any later failure.
-    work = RunFolder(final / ".unfinished")
-    final.path.mkdir(parents=True, exist_ok=True)
-    with FileLock(final / ".lock"):
-        shutil.rmtree(work.path, ignore_errors=True)
-        if settings.model.dask:
-            from cosboost.workflow.cluster.driver import run_on_dask
+def run(config: Mapping[str, Any], folder: str | Path, load: Loader = load) -> dict[str, float]:
+    """Run one experiment, without logging it to MLflow.
 
-            run_on_dask(settings, work)
+    Parameters
+    ----------
+    config : dict
+        A resolved config, such as the content of params.yaml.
+    folder : str or path-like
+        The run folder to write. An earlier run in it is replaced once this one is whole.
+    load : callable, default=the load stage
+        Sweeps pass one that reads each table only once.
+
+    Returns
+    -------
+    metrics : dict
+        The content of the folder's metrics.json.
+    """
+    parsed, final = parse(Config, config), RunFolder(Path(folder))
+    with final.replacing() as draft:
+        if parsed.model.dask:
+            from cosboost.workflow.dask.driver import run_on_dask
+
+            run_on_dask(parsed, draft)
         else:
-            dataset = load(settings.data, settings.split)
-            print(*dataset.facts["summary"], sep="\n")
-            scalers = fit_scaler(work, dataset, settings.scaler, settings.weights)
-            fitted = train(work, dataset, scalers, settings.objective, settings.model)
-            evaluate(work, dataset, scalers, fitted, settings.evaluate)
-        work.write("config.yaml", yaml.safe_dump(settings.model_dump(mode="json"), allow_unicode=True, sort_keys=False))
-        final.take_over(work)
+            _run_stages(parsed, load(parsed.data, parsed.split), draft)
+        draft.write("config.yaml", yaml.safe_dump(parsed.model_dump(mode="json"), allow_unicode=True, sort_keys=False))
     return final.read("metrics.json")
 
 
-def fit_scaler(folder: RunFolder, dataset: Dataset, scaler: Scaler, weights: Weights) -> list[TargetScaler]:
-    scalers = fitting.fit_scaler(dataset, scaler, weights)
-    folder.reopen()
-    folder.save_scalers(scalers)
-    return scalers
-
-
-def train(
-    folder: RunFolder, dataset: Dataset, scalers: list[TargetScaler], objective: Objective, model: Model
-) -> Fitted:
-    fitted = fitting.train(dataset, scalers, objective, model)
-    folder.reopen()
-    folder.save_fitted(fitted)
-    return fitted
-
-
-def evaluate(
-    folder: RunFolder, dataset: Dataset, scalers: list[TargetScaler], fitted: Fitted, settings: Evaluate
-) -> None:
+def _run_stages(config: Config, dataset: Dataset, folder: RunFolder) -> None:
     from cosboost.workflow.reports.run_report import write_report  # matplotlib takes half a second to import
 
-    write_report(folder, evaluation.evaluate(dataset, scalers, fitted, settings), fitted.model)
+    print(*dataset.facts.summary, sep="\n")
+    scalings = fit_scaler(dataset, config.scaler, config.weights)
+    folder.save_scalings(scalings)
+    trained = train(dataset, scalings, config.objective, config.model)
+    folder.save_trained(trained)
+    write_report(folder, evaluate(dataset, scalings, trained, config.evaluate), trained.model)

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cosboost.arrays import Vector
+from cosboost._utils.typing import Vector
 
 BLUE, GREY, ORANGE, INK = "#2563eb", "#a3adba", "#ea580c", "#1f2937"
 SERIES = (BLUE, ORANGE, "#059669", "#9333ea", "#ca8a04", "#db2777", "#0891b2", "#4b5563")
@@ -34,7 +34,7 @@ STYLE: Any = {
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
     **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
 }
-LONGEST_LABEL = 48
+MAX_LABEL_LENGTH = 48
 Arguments = ParamSpec("Arguments")
 
 
@@ -143,7 +143,7 @@ def _legend(axes: Axes) -> None:
 
 def _short(label: str) -> str:
     label = "".join(letter if letter.isprintable() else " " for letter in str(label))
-    return label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 1]}…"
+    return label if len(label) <= MAX_LABEL_LENGTH else f"{label[: MAX_LABEL_LENGTH - 1]}…"
 
 
 @contextmanager

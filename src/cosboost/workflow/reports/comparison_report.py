@@ -4,14 +4,14 @@ import shlex
 
 import pandas as pd
 
-from cosboost.folders import written_aside
+from cosboost._utils.files import atomic_write
 from cosboost.workflow import project
-from cosboost.workflow.comparison import Comparison
+from cosboost.workflow.data.tables import write_batches
 from cosboost.workflow.reports import charts
-from cosboost.workflow.sweeps import Sweep
-from cosboost.workflow.tables import write_batches
+from cosboost.workflow.runs.comparison import Comparison
+from cosboost.workflow.runs.sweeps import Sweep
 
-MOST_PLOTTED = 24
+MAX_PLOTTED = 24
 
 
 def text(comparison: Comparison) -> str:
@@ -43,13 +43,13 @@ def text(comparison: Comparison) -> str:
 
 def save(comparison: Comparison, sweep: Sweep) -> None:
     ranking, targets = comparison.ranking, comparison.targets
-    top = ranking.head(MOST_PLOTTED)
+    top = ranking.head(MAX_PLOTTED)
     behind = {"validation": top["valid"] - top["valid"].iloc[0], "test, with 95% interval": top["difference"]}
-    spread = (targets.max(axis=1) - targets.min(axis=1)).nlargest(MOST_PLOTTED).index
+    spread = (targets.max(axis=1) - targets.min(axis=1)).nlargest(MAX_PLOTTED).index
     moved = targets[targets.index.isin(spread)]
-    with written_aside(sweep.folder / "comparison") as aside:
+    with atomic_write(sweep.folder / "comparison") as draft:
         table = ranking.join(comparison.spaces.add_prefix("test_in_space_of_")).rename_axis("rank").reset_index()
-        write_batches(aside / "ranking.csv", [table.round(6)])
+        write_batches(draft / "ranking.csv", [table.round(6)])
         files = {
             "comparison.txt": text(comparison) + "\n",
             "ranking.svg": charts.dots(
@@ -64,7 +64,7 @@ def save(comparison: Comparison, sweep: Sweep) -> None:
             ),
         }
         for name, content in files.items():
-            (aside / name).write_bytes(content.encode())
+            (draft / name).write_bytes(content.encode())
 
 
 def _table(frame: pd.DataFrame, digits: int = 4) -> str:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from cosboost.workflow import project
-from cosboost.workflow.run_folder import RunFolder
+from cosboost.workflow.runs.folder import RunFolder
 from cosboost.workflow.tracking import store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 ARTIFACTS = ("scaler.json", "report.html", "metrics.json", "predictions.parquet")
-LONGEST_KEY, LONGEST_VALUE = 240, 6000
+MAX_KEY_LENGTH, MAX_VALUE_LENGTH = 240, 6000
 
 
 def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str | None = None) -> str:
@@ -63,7 +63,7 @@ def log_once(folder: RunFolder, config: Mapping[str, Any], name: str) -> bool:
 
 def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause: str) -> None:
     with store.connected() as (client, experiment):
-        run = _create(client, experiment, name, parent, {"error": cause[:LONGEST_VALUE]})
+        run = _create(client, experiment, name, parent, {"error": cause[:MAX_VALUE_LENGTH]})
         _log_values(client, run, config, {}, [])
         client.set_terminated(run, "FAILED")
 
@@ -81,7 +81,7 @@ def end_sweep(parent: str, status: str) -> None:
 def log_comparison(parent: str, folder: RunFolder, leader: str) -> None:
     with store.connected(f"The comparison is in {folder.path}.") as (client, _):
         client.log_artifacts(parent, str(folder.path))
-        client.set_tag(parent, "leader", leader[:LONGEST_VALUE])
+        client.set_tag(parent, "leader", leader[:MAX_VALUE_LENGTH])
 
 
 def result_hash(folder: RunFolder, config: Mapping[str, Any]) -> str:
@@ -93,7 +93,7 @@ def safe_keys(names: Iterable[str]) -> dict[str, str]:
     """A distinct key that MLflow accepts for each name. One bad key would lose a whole batch."""
     keys = {}
     for name in names:
-        key = re.sub(r"[^\w. -]|^\.", "_", name)[:LONGEST_KEY]
+        key = re.sub(r"[^\w. -]|^\.", "_", name)[:MAX_KEY_LENGTH]
         keys[name] = key if key == name else f"{key}_{project.text_hash(name)[:8]}"
     return keys
 
@@ -101,7 +101,7 @@ def safe_keys(names: Iterable[str]) -> dict[str, str]:
 def _create(client: "MlflowClient", experiment: str, name: str, parent: str | None, tags: dict[str, str]) -> str:
     known = {"mlflow.parentRunId": parent, "mlflow.source.git.commit": _git_commit(), "mlflow.source.name": "cosboost"}
     tags = tags | {key: value for key, value in known.items() if value}
-    return client.create_run(experiment, tags=tags, run_name=name[:LONGEST_KEY]).info.run_id
+    return client.create_run(experiment, tags=tags, run_name=name[:MAX_KEY_LENGTH]).info.run_id
 
 
 def _log_values(
@@ -115,7 +115,7 @@ def _log_values(
         run,
         [Metric(keys[name], value, now, 0) for name, value in metrics.items()]
         + [Metric("learning_curve", score, now, step) for step, score in curve],
-        [Param(keys[name], value[:LONGEST_VALUE]) for name, value in params.items()],
+        [Param(keys[name], value[:MAX_VALUE_LENGTH]) for name, value in params.items()],
     )
     client.log_text(run, yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False), "config.yaml")
     if renamed := {key: name for name, key in keys.items() if key != name}:

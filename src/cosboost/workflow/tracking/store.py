@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
-from cosboost.folders import written_aside
 from cosboost.workflow import project
 
 if TYPE_CHECKING:
@@ -90,11 +90,11 @@ def _experiment(client: "MlflowClient") -> str:
 
 
 def _create() -> None:
-    """Built aside: MLflow cannot open a store whose creation was interrupted."""
+    """Built under another name: MLflow cannot open a store whose creation was interrupted."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    with written_aside(database()) as aside:
-        SqlAlchemyStore(_sqlite_uri(aside), artifact_root()).engine.dispose()
+    with atomic_write(database()) as draft:
+        SqlAlchemyStore(_sqlite_uri(draft), artifact_root()).engine.dispose()
 
 
 def _follow_move() -> None:

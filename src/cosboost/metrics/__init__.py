@@ -1,0 +1,1 @@
+"""The three cosines, and confidence intervals for them."""

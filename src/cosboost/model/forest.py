@@ -1,0 +1,158 @@
+"""Trees as flat arrays, and the kernels that run rows through them.
+
+A tree is its splits in the order that LightGBM made them: split k moves some rows of leaf `source[k]` to the new
+leaf k + 1. Replaying that order over a block of rows reads one feature at a time and has no branches, so it runs on
+the processor's vector units, several times faster than walking each row down the tree.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cosboost._utils.jit import exact_kernel
+from cosboost._utils.typing import Matrix, Vector
+
+MISSING_LEFT, MISSING_RIGHT, CATEGORIES = 0, 1, 2
+FEATURE, SOURCE, RULE, WORDS = range(4)
+N_SPLITS, OUTPUT = range(2)
+BLOCK = 512
+
+
+class Forest(NamedTuple):
+    trees: Matrix  # int32 (n_trees, 2): N_SPLITS, and the first OUTPUT that the tree adds to
+    splits: Matrix  # int32 (n_splits, 4): FEATURE, SOURCE leaf, RULE, and WORDS taken from `categories`
+    thresholds: Vector  # float32 (n_splits,): larger values move to the new leaf
+    categories: Vector  # uint32 bit sets of the categories that stay, one after another
+    leaves: Matrix  # float32 (n_splits + n_trees, n_outputs or 1)
+
+    @classmethod
+    def empty(cls, width: int) -> Self:
+        integers = np.empty((0, 2), np.int32), np.empty((0, 4), np.int32)
+        return cls(*integers, np.empty(0, np.float32), np.empty(0, np.uint32), np.empty((0, width), np.float32))
+
+    @classmethod
+    def concatenate(cls, forests: Sequence[Self]) -> Self:
+        return forests[0] if len(forests) == 1 else cls(*map(np.concatenate, zip(*forests, strict=True)))
+
+    def scaled_by(self, factor: float) -> Self:
+        return self._replace(leaves=self.leaves * np.float32(factor))
+
+    def add_to(self, pred: Matrix, features: Matrix) -> None:
+        _add_trees(features, *self, pred)
+
+    def leaf_sums(self, features: Matrix, gradient: Matrix, hessian: Vector) -> Matrix:
+        """For a single tree: each leaf's summed gradient, with its summed hessian as a last column."""
+        sums = np.zeros((len(self.splits) + 1, gradient.shape[1] + 1))
+        _sum_leaves(features, self.splits, self.thresholds, self.categories, gradient, hessian, sums)
+        return sums
+
+    def is_valid(self, n_features: int, n_outputs: int) -> bool:
+        """Whether every index stays inside its array. The kernels do not check."""
+        blank = self.empty(self.leaves.shape[-1] if self.leaves.ndim else 0)
+        if any(
+            (a.dtype, a.ndim, a.shape[1:]) != (b.dtype, b.ndim, b.shape[1:]) for a, b in zip(self, blank, strict=True)
+        ):
+            return False
+        sizes, n_splits = self.trees[:, N_SPLITS].astype(np.int64), len(self.splits)
+        if (self.trees < 0).any() or (self.splits < 0).any() or not sizes.sum() == n_splits == len(self.thresholds):
+            return False
+        place_in_tree = np.arange(n_splits) - np.repeat(sizes.cumsum() - sizes, sizes)
+        return bool(
+            len(self.leaves) == n_splits + len(sizes)
+            and np.isfinite(self.leaves).all()
+            and (self.trees[:, OUTPUT] <= n_outputs - self.leaves.shape[1]).all()
+            and (self.splits[:, FEATURE] < n_features).all()
+            and (self.splits[:, SOURCE] <= place_in_tree).all()
+            and (self.splits[:, RULE] <= CATEGORIES).all()
+            and ((self.splits[:, RULE] == CATEGORIES) == (self.splits[:, WORDS] > 0)).all()
+            and self.splits[:, WORDS].sum() == len(self.categories)
+        )
+
+
+@exact_kernel
+def _find_leaves(
+    features: Matrix, first_row: int, splits: Matrix, thresholds: Vector, categories: Vector, leaf: Vector
+) -> int:
+    """Fill `leaf` for one tree and one block of rows. Returns how many category words the tree took."""
+    word = 0
+    for i in range(len(leaf)):
+        leaf[i] = 0
+    for k in range(len(splits)):
+        x = features[splits[k, FEATURE]][first_row:]
+        source, new, threshold = splits[k, SOURCE], np.int32(k + 1), thresholds[k]
+        if splits[k, RULE] == MISSING_LEFT:
+            for i in range(len(leaf)):
+                leaf[i] = new if (leaf[i] == source) & (x[i] > threshold) else leaf[i]
+        elif splits[k, RULE] == MISSING_RIGHT:
+            for i in range(len(leaf)):
+                leaf[i] = new if (leaf[i] == source) & (not x[i] <= threshold) else leaf[i]
+        else:
+            for i in range(len(leaf)):
+                leaf[i] = -1 if leaf[i] == source else leaf[i]
+            for w in range(splits[k, WORDS]):
+                bits, lowest = categories[word + w], np.float32(32 * w)
+                for i in range(len(leaf) if bits else 0):
+                    inside = (x[i] >= lowest) & (x[i] < lowest + np.float32(32))
+                    stays = (bits >> np.uint32(x[i] - lowest if inside else np.float32(0))) & np.uint32(1) != 0
+                    leaf[i] = source if (leaf[i] == -1) & inside & stays else leaf[i]
+            for i in range(len(leaf)):
+                leaf[i] = new if leaf[i] == -1 else leaf[i]
+            word += splits[k, WORDS]
+    return word
+
+
+@exact_kernel
+def _add_trees(
+    features: Matrix,
+    trees: Matrix,
+    splits: Matrix,
+    thresholds: Vector,
+    categories: Vector,
+    leaves: Matrix,
+    pred: Matrix,
+) -> None:
+    """Trees are added four at a time, which with few outputs is nearly four times as fast."""
+    buffer, width, one_output = np.empty((4, BLOCK), np.int32), leaves.shape[1], leaves.shape[1] == 1
+    for first_row in range(0, len(pred), BLOCK):
+        block, low, word = pred[first_row : first_row + BLOCK], 0, 0
+        for t in range(len(trees)):
+            high, leaf = low + trees[t, N_SPLITS], buffer[t % 4, : len(block)]
+            word += _find_leaves(features, first_row, splits[low:high], thresholds[low:high], categories[word:], leaf)
+            for i in range(len(leaf)):
+                leaf[i] += low + t
+            low = high
+            # Indices are unsigned, or the check for negative ones keeps the loops from being vectorised.
+            if one_output or t >= len(trees) // 4 * 4:
+                output = np.uint64(trees[t, OUTPUT])
+                for i in range(len(block)):
+                    for j in range(width):
+                        block[i, output + np.uint64(j)] += leaves[np.uint64(leaf[i]), j]
+            elif t % 4 == 3:
+                for i in range(len(block)):
+                    a, b = np.uint64(buffer[0, i]), np.uint64(buffer[1, i])
+                    c, d = np.uint64(buffer[2, i]), np.uint64(buffer[3, i])
+                    for j in range(width):
+                        block[i, j] += (leaves[a, j] + leaves[b, j]) + (leaves[c, j] + leaves[d, j])
+
+
+@exact_kernel
+def _sum_leaves(
+    features: Matrix,
+    splits: Matrix,
+    thresholds: Vector,
+    categories: Vector,
+    gradient: Matrix,
+    hessian: Vector,
+    sums: Matrix,
+) -> None:
+    buffer, width = np.empty(BLOCK, np.int32), gradient.shape[1]
+    for first_row in range(0, len(gradient), BLOCK):
+        block, h = gradient[first_row : first_row + BLOCK], hessian[first_row:]
+        leaf = buffer[: len(block)]
+        _find_leaves(features, first_row, splits, thresholds, categories, leaf)
+        for i in range(len(block)):
+            row = np.uint64(leaf[i])
+            sums[row, width] += h[i]
+            for j in range(width):
+                sums[row, j] += block[i, j]

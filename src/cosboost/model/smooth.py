@@ -1,0 +1,138 @@
+"""The smooth part of a model: a linear function of the features and of radial basis functions (RBF) of them.
+
+It learns in one solve the trends and curves that trees need hundreds of rounds for, and it extrapolates.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cosboost._utils.jit import exact_kernel
+from cosboost._utils.typing import Matrix, Vector
+
+NUMBER = -1
+MAX_DEVIATIONS = 6  # Standardised features are clipped here, so that an outlier has a bounded effect.
+BLOCK = 256
+
+
+class Basis(NamedTuple):
+    """Linear terms, then an RBF feature 1/(1 + distance²) for each centre."""
+
+    terms: Matrix  # int32 (n_terms, 2): an encoded feature, and NUMBER or the category that the term marks
+    inverse_length_scales: Vector  # float32, for the leading terms; the others play no part in a distance
+    centres: Matrix  # float32 (n_centres, len(inverse_length_scales))
+
+    @classmethod
+    def linear(cls, terms: Matrix) -> Self:
+        return cls(terms, np.empty(0, np.float32), np.empty((0, 0), np.float32))
+
+    @property
+    def size(self) -> int:
+        return len(self.terms) + len(self.centres)
+
+    def evaluate(self, features: Matrix, first: int, n_rows: int) -> Matrix:
+        """(size, n_rows), for the rows from `first` on."""
+        values = np.empty((self.size, n_rows), np.float32)
+        _linear_terms(features, first, self.terms, values)
+        if len(self.centres):
+            _rbf_features(values, self.inverse_length_scales, self.centres, values[len(self.terms) :])
+        return values
+
+
+class SmoothModel(NamedTuple):
+    basis: Basis
+    coefficients: Matrix  # float32 (n_outputs, basis.size)
+    intercept: Vector  # float32 (n_outputs,)
+
+    def scaled_by(self, factor: float, plus: Vector | float = 0.0) -> Self:
+        intercept = (self.intercept * factor + plus).astype(np.float32)
+        return self._replace(coefficients=self.coefficients * np.float32(factor), intercept=intercept)
+
+    def plus(self, factor: float, other: Self) -> Self:
+        """The sum with a multiple of another model on the same basis."""
+        added = other.scaled_by(factor, plus=self.intercept)
+        return added._replace(coefficients=added.coefficients + self.coefficients)
+
+    def predict(self, features: Matrix) -> Matrix:
+        pred = np.empty((features.shape[1], len(self.intercept)), np.float32)
+        for first in range(0, len(pred), BLOCK):
+            block = pred[first : first + BLOCK]
+            by_output = np.empty(block.shape[::-1], np.float32)
+            _matmul(self.coefficients, self.basis.evaluate(features, first, len(block)), by_output)
+            block[:] = by_output.T
+        pred += self.intercept
+        return pred
+
+    def is_valid(self, n_features: int, n_outputs: int) -> bool:
+        """Whether every index stays inside its array. The kernels do not check."""
+        terms, inverse_length_scales, centres = self.basis
+        numbers = (inverse_length_scales, centres, self.coefficients, self.intercept)
+        return bool(
+            (terms.dtype, terms.ndim, terms.shape[1:]) == (np.int32, 2, (2,))
+            and all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers)
+            and ((terms[:, 0] >= 0) & (terms[:, 0] < n_features)).all()
+            and (inverse_length_scales.ndim, centres.shape[1:]) == (1, inverse_length_scales.shape)
+            and len(inverse_length_scales) <= len(terms)
+            and (self.coefficients.shape, self.intercept.shape) == ((n_outputs, self.basis.size), (n_outputs,))
+        )
+
+
+@exact_kernel
+def _linear_terms(features: Matrix, first: int, terms: Matrix, values: Matrix) -> None:
+    one, limit = np.float32(1), np.float32(MAX_DEVIATIONS)
+    for j in range(len(terms)):
+        x, term, category = features[terms[j, 0]][first:], values[j], np.float32(terms[j, 1])
+        if category == NUMBER:
+            for i in range(len(term)):
+                z = limit if x[i] > limit else -limit if x[i] < -limit else x[i]
+                z = z if z == z else np.float32(0)
+                term[i] = z / np.sqrt(np.sqrt(one + z * z))  # linear near the median, a square root in the tails
+        else:
+            for i in range(len(term)):
+                term[i] = one if x[i] == category else np.float32(0)
+
+
+@exact_kernel
+def _matmul(left: Matrix, right: Matrix, product: Matrix) -> None:
+    """left @ right. BLAS would round a row differently from one batch to the next."""
+    depth = len(right)
+    for m in range(len(left)):
+        w, out = left[m], product[m]
+        for i in range(len(out)):
+            out[i] = 0
+        for k in range(0, depth - 3, 4):
+            a, b, c, d = right[k], right[k + 1], right[k + 2], right[k + 3]
+            wa, wb, wc, wd = w[k], w[k + 1], w[k + 2], w[k + 3]
+            for i in range(len(out)):
+                out[i] += (wa * a[i] + wb * b[i]) + (wc * c[i] + wd * d[i])
+        for k in range(depth - depth % 4, depth):
+            a, wa = right[k], w[k]
+            for i in range(len(out)):
+                out[i] += wa * a[i]
+
+
+@exact_kernel
+def _rbf_features(terms: Matrix, inverse_length_scales: Vector, centres: Matrix, rbf: Matrix) -> None:
+    """1/(1 + ‖centre − point‖²). Points are clipped to the range of the centres, where the fit still holds."""
+    points, one_plus_norm2 = (
+        np.empty((len(inverse_length_scales), terms.shape[1]), np.float32),
+        np.empty(terms.shape[1], np.float32),
+    )
+    for i in range(len(one_plus_norm2)):
+        one_plus_norm2[i] = 1
+    for j in range(len(points)):
+        low = high = centres[0, j]
+        for m in range(len(centres)):
+            low, high = min(low, centres[m, j]), max(high, centres[m, j])
+        term, point = terms[j], points[j]
+        for i in range(len(one_plus_norm2)):
+            x = term[i] * inverse_length_scales[j]
+            point[i] = high if x > high else low if x < low else x
+            one_plus_norm2[i] += point[i] * point[i]
+    _matmul(centres, points, rbf)
+    for m in range(len(centres)):
+        centre_norm2, row = np.float32(0), rbf[m]
+        for j in range(len(points)):
+            centre_norm2 += centres[m, j] * centres[m, j]
+        for i in range(len(one_plus_norm2)):
+            row[i] = np.float32(1) / (one_plus_norm2[i] + centre_norm2 - row[i] - row[i])

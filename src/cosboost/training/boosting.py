@@ -1,0 +1,96 @@
+"""The boosting loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cosboost._utils.typing import Matrix
+from cosboost.model.forest import Forest
+from cosboost.training.early_stopping import EVALUATION_PERIOD, EarlyStopping
+from cosboost.training.tree_builder import TreeBuilder
+from cosboost.training.tree_learner import TreeLearner
+
+ROUNDS_PER_SHARD = 6  # in a row, so that a short training never pays for binning every shard
+EMA_DECAY = 0.7  # The model kept is a moving average of those at each evaluation, which damps a high rate's noise.
+
+
+@dataclass
+class Shard:
+    """The rows that one tree is grown on. A large table has several shards, which take turns."""
+
+    features: Matrix
+    initial_pred: Callable[[], Matrix]
+    derivatives: Callable[[Matrix], tuple[Matrix, Matrix]]
+    make_learner: Callable[[Matrix], TreeLearner]
+    n_trees_added: int = 0
+
+    @cached_property
+    def learner(self) -> TreeLearner:
+        return self.make_learner(self.features)
+
+    @cached_property
+    def _pred(self) -> Matrix:
+        return self.initial_pred()
+
+    def pred(self, trees: list[Forest]) -> Matrix:
+        """The predictions after these trees, of which only the new ones are evaluated."""
+        if len(trees) > self.n_trees_added:
+            Forest.concatenate(trees[self.n_trees_added :]).add_to(self._pred, self.features)
+            self.n_trees_added = len(trees)
+        return self._pred
+
+
+@dataclass
+class Validation:
+    """The moving average of the trees' sum on the validation rows, scored at each evaluation."""
+
+    features: Matrix
+    n_outputs: int
+    score: Callable[[Matrix], float]
+    stopping: EarlyStopping
+
+    def __post_init__(self) -> None:
+        self.latest, self.average = np.zeros((2, self.features.shape[1], self.n_outputs), np.float32)
+        self.evaluate([])
+
+    def evaluate(self, new_trees: list[Forest]) -> None:
+        if new_trees:
+            Forest.concatenate(new_trees).add_to(self.latest, self.features)
+        self.average = np.float32(EMA_DECAY) * self.average + np.float32(1 - EMA_DECAY) * self.latest
+        if self.stopping.update(self.score(self.average)):
+            self.best_average = self.average
+
+
+def boost(
+    shards: Sequence[Shard],
+    builder: TreeBuilder,
+    max_rounds: int,
+    validation: Validation | None,
+    on_round: Callable[[], object],
+) -> list[Forest]:
+    """The trees of the averaged model that validates best; without `validation`, of the last one."""
+    trees: list[Forest] = []
+    ends = [0]  # the number of trees at each evaluation
+    for done in range(1, max_rounds + 1):
+        shard = shards[(done - 1) // ROUNDS_PER_SHARD % len(shards)]
+        trees += builder.grow(shard.learner, shard.features, *shard.derivatives(shard.pred(trees)))
+        on_round()
+        if done % EVALUATION_PERIOD == 0 or done == max_rounds:
+            ends.append(len(trees))
+            if validation:
+                validation.evaluate(trees[ends[-2] :])
+                if validation.stopping.should_stop:
+                    break
+    return _moving_average(trees, ends[: validation.stopping.best + 1] if validation else ends)
+
+
+def _moving_average(trees: list[Forest], ends: list[int]) -> list[Forest]:
+    """Averaging the models only weights their trees: the later a tree came, the fewer of the models had it."""
+    last = len(ends) - 1
+    return [
+        Forest.concatenate(trees[ends[k] : ends[k + 1]]).scaled_by(1 - EMA_DECAY ** (last - k))
+        for k in range(last)
+        if ends[k + 1] > ends[k]
+    ]

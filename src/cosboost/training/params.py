@@ -1,0 +1,116 @@
+"""The training settings that suit a table's size, for each preset."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+Preset = Literal["default", "best"]
+Trees = Literal["shared", "per_output"]
+StartKind = Literal["auto", "linear", "constant"]
+MAX_TERMS = 1024  # of the ridge fit
+SHARD_ROWS = 32_000  # One tree sees at least this many rows, where there are so many.
+
+
+@dataclass(frozen=True)
+class BoostingParams:
+    """Everything that one boosted member of a model is trained by."""
+
+    # The estimator's parameters of the same names override these.
+    n_estimators: int
+    early_stopping_rounds: int
+    learning_rate: float
+    num_leaves: int
+    min_child_samples: int
+    colsample_bytree: float
+    max_bin: int
+    max_depth: int = -1
+    subsample: float = 1.0
+    extra_trees: bool = False
+    reg_lambda: float = 30.0  # shrinks a leaf towards its parent, not towards zero
+
+    tolerance: float = 0.002  # the share of the error that `early_stopping_rounds` must remove
+    softness: float = 0.6  # κ
+    recent_direction_rate: float = 0.6  # the share of trees that project the gradient on recent leaves
+    start_shrinkage: float = 0.3  # From only part of the ridge fit, trees learn a model unlike it, which blends well.
+    n_terms: int = 0
+    n_centres: int = 0
+    gamma: float = 0.5  # of the RBF features: the mean squared distance from a row to the mean row
+
+    given: frozenset[str] = frozenset()  # the settings that the user chose
+
+    def adapted_to_signal(self, cosine: float) -> "BoostingParams":
+        """Raise the learning rate and lower the regularisation when the ridge fit validates well."""
+        noise = 1 - cosine**2
+        adapted: dict[str, Any] = {
+            "learning_rate": round(self.learning_rate * (1.6 - noise), 3),
+            "reg_lambda": round(self.reg_lambda * max(noise, 0.01), 1),
+            "softness": round(self.softness * max(noise, 0.01) ** 0.5, 2),
+        }
+        return replace(self, **{name: value for name, value in adapted.items() if name not in self.given})
+
+    def for_lightgbm(self, n_rows: int, n_categories: int) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FOR_LIGHTGBM} | {
+            "subsample_freq": int(self.subsample < 1),
+            "lambda_l2": 1.0,
+            # Sorting this sample is most of the time that binning takes.
+            "bin_construct_sample_cnt": max(32 * self.max_bin, 100 * n_categories, n_rows // 8),
+            "min_data_per_group": int(np.clip(n_rows / 50, 5, 100)),
+        }
+
+
+def automatic_params(
+    preset: Preset, start: StartKind, n_rows: int, n_valid: int, n_features: int, n_outputs: int
+) -> list[BoostingParams]:
+    """`n_outputs` counts the targets that share a tree."""
+    size = np.clip(n_rows, 1, 2 * SHARD_ROWS).item() / 3000
+    colsample = min(1.0, (30 / n_features) ** 0.6)
+    rate_factor = 1 if n_outputs > 1 else 0.33  # A tree with one output fits that output's noise in full.
+    default = BoostingParams(
+        n_estimators=5000,
+        # A tree sees one projection of the targets and some of the features, so wide tables need more patience.
+        early_stopping_rounds=round(12 * max(1, n_outputs / 8) ** 0.4 / max(colsample, 0.2) ** 0.8 / rate_factor),
+        learning_rate=round(0.38 * max(size, 1) ** -0.12 * colsample**0.3 * rate_factor, 3),
+        num_leaves=round(19 * max(size, 0.3) ** 0.15 * max(1, n_outputs / 8) ** 0.15),
+        min_child_samples=int(np.clip(8 * size**0.4, 3, 20)),
+        max_bin=int(np.clip(n_rows // 60, 63, 255)),
+        colsample_bytree=round(colsample, 3),
+        # A smaller gain would be lost in the noise of so few rows.
+        tolerance=max(BoostingParams.tolerance, 0.15 / n_valid**0.5),
+        n_terms=0 if start == "constant" else MAX_TERMS,
+        n_centres=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
+    )
+    if preset == "default":
+        # With few rows for each feature a model's variance is high, and a second one is cheap.
+        return [default, replace(default, **_RANDOM_SPLITS)] if n_rows < 5 * n_features else [default]
+    slow = replace(
+        default,
+        learning_rate=default.learning_rate / 2.5,
+        tolerance=default.tolerance / 2,
+        early_stopping_rounds=round(2.5 * default.early_stopping_rounds),
+        n_centres=min(n_rows, 1024, 4 * default.n_centres),
+        num_leaves=round(1.5 * default.num_leaves),
+    )
+    return [replace(slow, **change) for change in _ENSEMBLE]
+
+
+_FOR_LIGHTGBM = (
+    "num_leaves",
+    "min_child_samples",
+    "colsample_bytree",
+    "max_bin",
+    "max_depth",
+    "subsample",
+    "extra_trees",
+)
+_RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "gamma": 1.5}
+_ENSEMBLE: list[dict[str, Any]] = [
+    {},
+    {"start_shrinkage": 0.05, "max_bin": 255, "gamma": 1.0},
+    {"start_shrinkage": 0.05, "subsample": 0.6, "gamma": 0.25},
+    {"num_leaves": 63, "reg_lambda": 150.0, "softness": 2.0},
+    _RANDOM_SPLITS,
+    {"num_leaves": 8, "recent_direction_rate": 0.0, "gamma": 0.15},
+    {"n_centres": 0, "start_shrinkage": 0.1, "min_child_samples": 3},
+    {"extra_trees": True, "start_shrinkage": 0.05, "softness": 3.0, "num_leaves": 63, "min_child_samples": 2},
+]

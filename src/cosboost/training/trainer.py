@@ -1,0 +1,176 @@
+"""From tables to a fitted model. The estimator, the pipeline's stages and every Dask worker all train through this."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from cosboost._utils.communicator import LOCAL, Communicator
+from cosboost._utils.limits import MAX_TARGETS, refuse_above, refuse_beyond_memory
+from cosboost._utils.threads import single_threaded_blas, thread_count, thread_map
+from cosboost._utils.typing import Matrix, Vector
+from cosboost._utils.validation import aligned, as_sample_weight, as_targets, is_flat
+from cosboost.errors import DataWarning, InputError
+from cosboost.metrics.vectors import group_codes
+from cosboost.model.encoder import FeatureEncoder
+from cosboost.model.fitted import FittedModel
+from cosboost.model.forest import Forest
+from cosboost.model.predictor import Predictor
+from cosboost.model.scaling import Scaling
+from cosboost.training.batches import VALIDATION_SHARE, Batch, RowSelection
+from cosboost.training.blending import member_weights
+from cosboost.training.length import fit_length
+from cosboost.training.member import Member, MemberTrainer
+from cosboost.training.params import SHARD_ROWS
+from cosboost.training.settings import MIN_ROWS, TrainingSettings
+
+MAX_SHARDS = 8
+
+
+class LabelledData(NamedTuple):
+    """Rows as the user has them."""
+
+    X: Any
+    y: ArrayLike
+    sample_weight: ArrayLike | None = None
+    groups: ArrayLike | None = None
+
+
+class TrainingResult(NamedTuple):
+    model: FittedModel
+    members: list[Member]  # what `refit` needs
+
+
+@dataclass(frozen=True)
+class Trainer:
+    settings: TrainingSettings
+    encoder: FeatureEncoder
+    scaling: Scaling
+    communicator: Communicator = LOCAL
+
+    def __post_init__(self) -> None:
+        refuse_above(self.scaling.n_outputs, MAX_TARGETS, "targets", "Reduce them first, for example with a PCA.")
+        if self.settings.center and not self.scaling.scale.all():
+            raise InputError(
+                "A target of weight zero would still enter each row's mean. Leave that column out instead."
+            )
+
+    def fit(self, data: LabelledData, validation: LabelledData | None) -> TrainingResult:
+        """Without `validation`, held-out rows make the choices, and the model is then trained again on every row."""
+        rows = self._encode(data)
+        if validation is not None:
+            train, valid = rows, self._encode(validation)
+        elif len(rows) * (1 - VALIDATION_SHARE) >= MIN_ROWS + 1:
+            train, valid = rows.hold_out(np.random.default_rng(self._seed))
+        else:
+            train = valid = rows
+        result = self._train(train, valid, is_flat(data.y))
+        if not result.model.importances.any() and self.settings.n_estimators != 0:
+            message = "Nothing was learnt from the features, so the model predicts one constant."
+            warnings.warn(f"{message} It needs more rows, or features that vary with the targets.", DataWarning, 3)
+        return result if train is rows else self._retrain(result, rows)
+
+    def refit(self, earlier: TrainingResult, data: LabelledData) -> TrainingResult:
+        """Train on other rows, by the choices that the validation rows made in `fit`."""
+        return self._retrain(earlier, self._encode(data))
+
+    def _train(self, train: RowSelection, valid: RowSelection, flat: bool) -> TrainingResult:
+        n_train, n_valid = (
+            int(self.communicator.allreduce(n)) for n in (len(train) * (valid is not train), len(valid))
+        )
+        params = self.settings.boosting_params(n_train, n_valid, self.encoder.n_encoded, self.scaling.n_outputs)
+        if self.communicator.is_distributed:  # LightGBM links the processes for one model at a time.
+            params = params[:1]
+        batch = valid.batch(self.scaling, self.settings.center)
+        ridge_batch = batch if len(valid) < 2 * SHARD_ROWS else self._shards(valid, limit=1)[0]
+        members = self._each_member(train, len(params), lambda trainer, i: trainer.train(params[i], batch, ridge_batch))
+        predictor = _averaged(members)
+        raw, z = predictor.raw(batch.features), valid.scaled_targets(self.scaling)
+        length, offset = fit_length(raw, z, batch.layout, self.communicator)
+        return TrainingResult(self._model(replace(predictor, length=length, offset=offset), members, flat), members)
+
+    def _retrain(self, earlier: TrainingResult, rows: RowSelection) -> TrainingResult:
+        model, members = earlier
+        retrained = self._each_member(rows, len(members), lambda trainer, i: trainer.retrain(members[i]))
+        predictor = replace(_averaged(retrained), length=model.predictor.length, offset=model.predictor.offset)
+        return TrainingResult(replace(model, predictor=predictor), retrained)
+
+    def _model(self, predictor: Predictor, members: list[Member], flat: bool) -> FittedModel:
+        first, scaling = members[0], self.scaling
+        return FittedModel(
+            self.encoder,
+            predictor,
+            scaling,
+            flat,
+            requested_params=self.settings.to_dict(),
+            params={"scaler": scaling.method, "weights": scaling.weights} | self.settings.as_used(first.params),
+            best_iteration=first.n_rounds,
+            learning_curve=first.curve,
+            importances=self._importances(members),
+        )
+
+    def _importances(self, members: list[Member]) -> Vector:
+        shares = np.bincount(self.encoder.sources, sum(member.importances / member.length for member in members))
+        return shares / (shares.sum() or 1)
+
+    def _each_member(
+        self, rows: RowSelection, count: int, work: Callable[[MemberTrainer, int], Member]
+    ) -> list[Member]:
+        """Members train side by side, which uses the cores better than sharing each tree among them."""
+        shards, threads = self._shards(rows), max(1, self._threads // count)
+        hidden = None if self.settings.verbose > 0 else True  # None: unless on a terminal
+        with (
+            single_threaded_blas(),
+            tqdm(desc="boosting", unit=" rounds", disable=hidden, delay=0.5, leave=False) as bar,
+        ):
+
+            def one(i: int) -> Member:
+                seed = self._seed + i
+                return work(
+                    MemberTrainer(self.settings, self.encoder, shards, threads, seed, self.communicator, bar.update), i
+                )
+
+            return thread_map(one, range(count), self._threads)
+
+    def _shards(self, rows: RowSelection, limit: int | None = None) -> list[Batch]:
+        count = 1 if self.communicator.is_distributed else int(np.clip(len(rows) // SHARD_ROWS, 1, MAX_SHARDS))
+        shards = rows.shards(count, np.random.default_rng(self._seed))[:limit]
+        return thread_map(lambda shard: shard.batch(self.scaling, self.settings.center), shards, self._threads)
+
+    def _encode(self, data: LabelledData) -> RowSelection:
+        table, y = self.encoder.align(data.X), as_targets(aligned(data.y, self.scaling.names, "y"))
+        if y.shape != (shape := (len(table), self.scaling.n_outputs)):
+            raise InputError(f"y has shape {y.shape}, but must be {shape} to match.")
+        _refuse_target_among_features(table, self.encoder.names or [], y, self.scaling.names or [])
+        refuse_beyond_memory(len(table), self.encoder.n_encoded, y.shape[1])
+        groups = None if data.groups is None else group_codes(data.groups, len(table))
+        weight = as_sample_weight(data.sample_weight, len(table))
+        return RowSelection.of(self.encoder.encode(table, self._threads), y, weight, groups)
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.settings.n_jobs)
+
+    @property
+    def _seed(self) -> int:
+        return int(self.settings.random_state) % 2**30  # LightGBM's seeds are 32-bit integers.
+
+
+def _averaged(members: list[Member]) -> Predictor:
+    """The members' weighted mean, with each brought to the same typical length first."""
+    weights = member_weights([member.score for member in members], members[0].params.tolerance)
+    kept = [(member, float(weight / member.length)) for member, weight in zip(members, weights, strict=True) if weight]
+    forest = Forest.concatenate([member.forest.scaled_by(factor) for member, factor in kept])
+    return Predictor([member.smooth.scaled_by(factor) for member, factor in kept], forest)
+
+
+def _refuse_target_among_features(table: Any, features: list[str], y: Matrix, targets: list[str]) -> None:
+    for name in set(features) & set(targets):
+        # Unnamed columns are numbered in both tables, so a shared number proves nothing.
+        column, target = table.take([features.index(name)], axis=1), y[:, [targets.index(name)]]
+        if not name.isdigit() or np.array_equal(column, target):
+            raise InputError(f"{name!r} is both a target and a feature, which gives a false score. Drop it from X.")

@@ -1,0 +1,72 @@
+"""LightGBM, used only to find splits: one gradient in, the structure of one tree out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from cosboost._utils.typing import Matrix, Vector
+from cosboost.model.forest import CATEGORIES, MISSING_LEFT, MISSING_RIGHT, Forest
+
+FIXED_PARAMS = {
+    "objective": "none",
+    "metric": "none",
+    "verbosity": -1,
+    "deterministic": True,
+    "force_col_wise": True,  # each feature's sums stay on one thread, so the thread count changes no tree
+    "enable_bundle": False,
+    "feature_pre_filter": False,
+}
+
+
+class TreeLearner:
+    """Holds the binned features of one set of rows."""
+
+    def __init__(self, features: Matrix, categorical: Sequence[int], params: dict[str, Any]) -> None:
+        params = FIXED_PARAMS | params
+        labels = np.zeros(features.shape[1], np.float32)
+        dataset = lightgbm.Dataset(features.T, labels, categorical_feature=list(categorical), params=params)
+        self.booster = lightgbm.Booster(params, dataset)
+        self.can_split = any(dataset.feature_num_bin(i) > 1 for i in range(len(features)))
+
+    def grow(self, gradient: Vector, hessian: Vector) -> tuple[Forest, Vector] | None:
+        """A tree with no leaf values yet, and the gain of each split. None if no split gains anything."""
+        if not self.can_split or self.booster.update(fobj=lambda _pred, _data: (gradient, hessian)):
+            return None
+        return parse_tree(self.booster.model_to_string(1, self.booster.current_iteration() - 1))
+
+
+def parse_tree(model: str) -> tuple[Forest, Vector]:
+    """The first tree in LightGBM's model text."""
+    start = model.index("num_leaves=")
+    text = dict(line.split("=") for line in model[start : model.index("\n\n", start)].split("\n"))
+    features, decisions, left, bounds, words = (
+        [int(word) for word in text.get(key, "").split()]
+        for key in ("split_feature", "decision_type", "left_child", "cat_boundaries", "cat_threshold")
+    )
+    thresholds = [float(word) for word in text["threshold"].split()]
+    splits = [[0, 0, 0, 0]] * len(features)
+    for k in reversed(range(len(features))):
+        source = ~left[k] if left[k] < 0 else splits[left[k]][1]  # A leaf that splits keeps its number on the left.
+        if decisions[k] & 1:
+            which = int(thresholds[k])
+            splits[k] = [features[k], source, CATEGORIES, bounds[which + 1] - bounds[which]]
+        else:
+            saw_missing = decisions[k] >> 2 == 2  # If it saw none, LightGBM treats a missing value as 0.
+            goes_left = decisions[k] & 2 if saw_missing else thresholds[k] >= 0
+            splits[k] = [features[k], source, MISSING_LEFT if goes_left else MISSING_RIGHT, 0]
+    tree = Forest(
+        np.array([[len(splits), 0]], np.int32),
+        np.array(splits, np.int32),
+        _round_down(np.array(thresholds)),
+        np.array(words, np.uint32),
+        np.empty((0, 1), np.float32),
+    )
+    return tree, np.array(text["split_gain"].split(), np.float64)
+
+
+def _round_down(thresholds: Vector) -> Vector:
+    """The float32 thresholds that split float32 values just as these do."""
+    rounded = np.minimum(thresholds, 1e38).astype(np.float32)
+    return np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)

@@ -1,1 +1,0 @@
-"""One training across a Dask cluster: every worker runs the ordinary stages on its share, and they add up sums."""

@@ -1,0 +1,72 @@
+"""What each column of a table is for."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from cosboost.errors import InputError, listing
+from cosboost.metrics.vectors import Metric
+from cosboost.workflow.config import DataConfig
+from cosboost.workflow.data.tables import find_column, find_columns
+
+RESERVED = ("_row", "_fold", "_block", "_group", "_weight", "_time")  # in predictions.parquet
+
+
+@dataclass(frozen=True)
+class ColumnRoles:
+    """Columns under the names that the file gives them."""
+
+    targets: list[str]
+    features: list[str]
+    dropped: list[str]
+    id: str | None
+    time: str | None
+    group: str | None
+    sample_weight: str | None
+    metric: Metric
+    center: bool
+
+    @classmethod
+    def of(cls, data: DataConfig, columns: list[str]) -> Self:
+        if not data.targets:
+            raise InputError(
+                f"data.targets is empty. Name them, as in 'data.targets=[a,b]'. Columns: {listing(columns)}."
+            )
+        targets = find_columns(data.targets, columns, setting="data.targets")
+        dropped = find_columns(data.drop, columns, setting="data.drop")
+        single = {
+            role: None if (name := getattr(data, role)) is None else find_column(name, columns, setting=f"data.{role}")
+            for role in ("id", "time", "group", "sample_weight")
+        }
+        for role, name in [*single.items(), *(("drop", name) for name in dropped)]:
+            if name in targets:
+                raise InputError(f"{name!r} is in both data.targets and data.{role}. A target can have no other role.")
+        if clash := [name for name in (*targets, single["id"]) if name in RESERVED]:
+            raise InputError(f"cosboost uses the column name {clash[0]!r} itself. Rename that column.")
+        taken = {*targets, *dropped, *single.values()}
+        features = [name for name in columns if name not in taken]
+        return cls(targets, features, dropped, **single, metric=_metric(data, len(targets)), center=data.center)
+
+    @property
+    def required(self) -> list[str]:
+        """The columns in which a row needs a value."""
+        return list(dict.fromkeys(name for name in (*self.targets, self.time, self.group, self.sample_weight) if name))
+
+    @property
+    def used(self) -> list[str]:
+        return list(dict.fromkeys(name for name in (self.id, *self.features, *self.required) if name))
+
+
+def _metric(data: DataConfig, n_targets: int) -> Metric:
+    if n_targets == 1 and data.group and not data.metric:
+        raise InputError(
+            "One target with a data.group can be scored in two ways. Set data.metric=groups for a cosine within "
+            "each group, or data.metric=column for one down the whole column."
+        )
+    metric = data.metric or ("rows" if n_targets > 1 else "column")
+    if (metric == "rows") != (n_targets > 1):
+        raise InputError(
+            f"data.metric={metric} does not suit {n_targets} target(s): rows needs several, the others one."
+        )
+    if metric == "groups" and not data.group:
+        raise InputError("data.metric=groups needs a column of groups. Set data.group.")
+    return metric

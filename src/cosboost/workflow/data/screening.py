@@ -1,0 +1,90 @@
+"""Which rows and features of a table can be used, and why the others cannot."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cosboost.errors import InputError
+from cosboost.model.columns import kind_of
+from cosboost.workflow.data.roles import ColumnRoles
+
+
+def usable_rows(table: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, Counter[str]]:
+    """The rows that have all that a row needs, and how many were left out for each reason."""
+    for name in (*roles.targets, *filter(None, [roles.sample_weight])):
+        _check_numbers(table[name], is_target=name in roles.targets)
+    if roles.time and table[roles.time].dtype.kind not in "Mif":
+        raise InputError(
+            f"data.time names {roles.time!r}, which holds text such as {table[roles.time].dropna().iloc[0]!r} that "
+            "would not sort as time. Set data.date_format to its strptime pattern."
+        )
+    left_out: Counter[str] = Counter()
+    keep = np.ones(len(table), bool)
+    reasons = {"a target is empty": table[roles.targets].isna().any(axis=1)}
+    reasons |= {f"{name!r} is empty": table[name].isna() for name in roles.required[len(roles.targets) :]}
+    if roles.sample_weight:
+        reasons["their weight is zero"] = table[roles.sample_weight] == 0
+    for reason, unusable in reasons.items():
+        left_out += Counter({reason: int((keep & unusable).sum())})
+        keep &= ~unusable.to_numpy()
+    return (table if keep.all() else table[keep]), left_out
+
+
+def usable_features(
+    table: pd.DataFrame, features: list[str], is_sample: bool
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The features that can teach something, and the others by reason. A sample cannot show that one is constant."""
+    constant = [] if is_sample else [name for name in features if _is_constant(table[name])]
+    unique = [name for name in features if _is_unique_text(table[name]) and len(table) > 1]
+    useless = {*constant, *unique}
+    usable = [name for name in features if name not in useless]
+    if not (usable or constant):
+        raise InputError("No column is left to be a feature. Check data.targets and data.drop.")
+    reasons = {"the same in every row": constant if usable else [], "a different text in every row, like an id": unique}
+    return usable or constant, reasons
+
+
+def refuse_leaks(table: pd.DataFrame, roles: ColumnRoles) -> None:
+    targets = {table[name].iloc[:50].to_numpy(float).tobytes(): name for name in roles.targets}
+    for name in roles.features:
+        if kind_of(column := table[name]) == "number" and not _is_constant(column):
+            target = targets.get(column.iloc[:50].to_numpy(float).tobytes())
+            if target and (column == table[target]).all():
+                raise InputError(f"{name!r} is a copy of the target {target!r}, so the score would be false. Drop it.")
+
+
+def _is_constant(column: pd.Series) -> bool:
+    return column.iloc[:50].nunique(dropna=False) == 1 and column.nunique(dropna=False) == 1
+
+
+def _is_unique_text(column: pd.Series) -> bool:
+    return kind_of(column) == "text" and column.iloc[:1000].is_unique and column.is_unique
+
+
+def with_categories(table: pd.DataFrame, features: list[str]) -> pd.DataFrame:
+    """Text features as categories, so that the encoder accepts labels that look like numbers."""
+    return table.astype({name: "category" for name in features if kind_of(table[name]) == "text"})
+
+
+def near_duplicate_labels(features: pd.DataFrame) -> Iterator[str]:
+    """Labels that differ only in case may be one label mistyped, or two codes."""
+    for name, column in features.items():
+        if kind_of(column) == "text":
+            labels = pd.Series(column.dropna().unique())
+            folded = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+            if (twice := folded.duplicated()).any():
+                twins = " and ".join(map(repr, labels[folded == folded[twice].iloc[0]][:2]))
+                yield f"{name} has both {twins}, which count as different. If they are the same, spell them alike."
+
+
+def _check_numbers(column: pd.Series, is_target: bool) -> None:
+    role = "target" if is_target else "sample weight"
+    if kind_of(column) != "number":
+        value = str(column.dropna().iloc[0]) if column.notna().any() else ""
+        raise InputError(f"The {role} {column.name!r} holds {value!r}, which is not a number. Choose a numeric column.")
+    if (bad := np.isinf(column) | ((column < 0) & (not is_target))).any():
+        raise InputError(
+            f"The {role} {column.name!r} has {column[bad].iloc[0]} in row {bad.idxmax() + 1}. Correct that cell."
+        )

@@ -1,0 +1,1 @@
+"""The four stages, as functions of values. `experiment` gives them their files."""

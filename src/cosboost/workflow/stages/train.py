@@ -1,0 +1,77 @@
+"""The train stage."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from cosboost._utils.typing import Index
+from cosboost.model.encoder import FeatureEncoder
+from cosboost.model.fitted import FittedModel
+from cosboost.model.scaling import Scaling
+from cosboost.training.settings import TrainingSettings
+from cosboost.training.trainer import LabelledData, Trainer
+from cosboost.workflow.config import ModelConfig, ObjectiveConfig
+from cosboost.workflow.data.dataset import Dataset
+from cosboost.workflow.runs.folder import TrainOutput
+from cosboost.workflow.runs.predictions import Predictions
+
+
+def train(dataset: Dataset, scalings: list[Scaling], objective: ObjectiveConfig, model: ModelConfig) -> TrainOutput:
+    settings = TrainingSettings(dataset.roles.center, objective.name, objective.scheme, **model.parameters)
+    models = FoldModels(dataset, scalings, settings)
+    final = replace(models.final(), notes={"id": dataset.roles.id, "reading": dataset.facts.reading})
+    valid = models.validation_predictions()
+    return TrainOutput(final, valid, models.test_predictions() if dataset.has_test_rows else valid)
+
+
+@dataclass
+class FoldModels:
+    """A model for each fold, trained only when something is asked of it."""
+
+    dataset: Dataset
+    scalings: list[Scaling]
+    settings: TrainingSettings
+    _final: FittedModel | None = None
+
+    def final(self) -> FittedModel:
+        """The model that is kept."""
+        self._final = self._final or self._fit(len(self.dataset.folds) - 1)
+        return self._final
+
+    def validation_predictions(self) -> Predictions:
+        """On the validation rows; under cross-validation, out of fold."""
+        *folds, final = self.dataset.folds
+        if not folds:
+            return self._predictions([(0, self.final(), final.valid)])
+        return self._predictions([(k, self._fit(k), fold.test) for k, fold in enumerate(folds)])
+
+    def test_predictions(self) -> Predictions:
+        """On the test rows; under cross-validation without a test file, out of fold."""
+        if not self.dataset.has_test_rows:
+            return self.validation_predictions()
+        *folds, final = self.dataset.folds
+        return self._predictions([(len(folds), self.final(), final.test)])
+
+    def _fit(self, k: int) -> FittedModel:
+        dataset, fold, all_rows = self.dataset, self.dataset.folds[k], self.dataset.fitting_rows[k]
+        encoder = dataset.encoder or fit_encoder(dataset.X(all_rows), dataset.facts.reading["missing"])
+        trainer = Trainer(self.settings, encoder, self.scalings[k], dataset.communicator)
+        result = trainer.fit(self._data(fold.train), self._data(fold.valid))
+        if len(all_rows) > len(fold.train):  # The last model of a cross-validation learns from every row.
+            result = trainer.refit(result, self._data(all_rows))
+        return result.model
+
+    def _data(self, rows: Index) -> LabelledData:
+        return LabelledData(
+            self.dataset.X(rows), self.dataset.y(rows), self.dataset.weight(rows), self.dataset.groups(rows)
+        )
+
+    def _predictions(self, parts: list[tuple[int, FittedModel, Index]]) -> Predictions:
+        predicted = [(k, rows, model.predict(self.dataset.X(rows), self.settings.n_jobs)) for k, model, rows in parts]
+        return Predictions.of(self.dataset, predicted)
+
+
+def fit_encoder(X: pd.DataFrame, missing: list[str | float]) -> FeatureEncoder:
+    """The model keeps the numbers that stand for an empty cell, since served rows pass through no reader."""
+    codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
+    return FeatureEncoder.fit(X, tuple(map(float, codes)))
