@@ -1,8 +1,11 @@
+import pickle
+
 import lightgbm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
+from sklearn.base import clone
 
 from cosboost import CosineObjective, InputError, cosine_score
 
@@ -46,7 +49,7 @@ def test_groups_are_honoured():
 
 
 @pytest.mark.parametrize("factor", [0.001, 1000])
-def test_early_stopping_follows_the_cosine_though_squared_error_is_watched_too(factor):
+def test_early_stopping_follows_the_cosine_in_any_units(factor):
     objective, y = CosineObjective(center=True), Y * factor
     watched = {"eval_X": X[1500:], "eval_y": y[1500:], "eval_metric": objective.evaluate}
     model, alone = (
@@ -72,3 +75,22 @@ def test_a_bad_label_is_named():
         CosineObjective()(np.array([1, np.nan]), np.zeros(2))
     with pytest.raises(InputError, match="row 7 is not finite"):
         trained(np.where(np.arange(2000) == 7, np.inf, Y))
+
+
+@pytest.mark.parametrize("factor", [1e-4, 1e4])
+@pytest.mark.parametrize(
+    "penalty", [{"lambda_l1": 1}, {"min_gain_to_split": 0.01}, {"lambda_l1": 30}, {"min_gain_to_split": 5}]
+)
+def test_penalties_act_as_under_squared_error_on_a_standardised_target(penalty, factor):
+    def score(objective, y):
+        model = lightgbm.train(QUIET | penalty | {"objective": objective}, lightgbm.Dataset(X[:1500], y[:1500]), 60)
+        return cosine_score(Y[1500:], model.predict(X[1500:]))
+
+    assert score(CosineObjective(), Y * factor) == approx(score("l2", Y / Y.std()), abs=0.015)
+
+
+def test_it_survives_cloning_and_pickling():
+    model = clone(lightgbm.LGBMRegressor(objective=CosineObjective("forward", center=True), **QUIET)).fit(X, Y)
+    copy = pickle.loads(pickle.dumps(model))
+    assert repr(copy.objective) == "CosineObjective(derivatives='forward', center=True)"
+    assert_allclose(copy.predict(X), model.predict(X))

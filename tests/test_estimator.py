@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import ROOT, make_xy, shell
 
@@ -89,6 +91,28 @@ def test_a_scaler_from_moments_is_used_as_it_is():
     assert_allclose(clone(CosineRegressor(scaler)).fit(*TRAIN).scaler_.scale_, [1, 0.5, 0.25])
 
 
+def test_a_scaler_from_moments_follows_its_parameters():
+    model = CosineRegressor(TargetScaler.from_moments([0, 0, 0], [1, 2, 4], "standard"))
+    assert_allclose(clone(model).set_params(scaler__method="none").fit(*TRAIN).scaler_.scale_, 1)
+    assert_allclose(clone(model).set_params(scaler__weights=[0, 0, 1]).fit(*TRAIN).scaler_.scale_, [0, 0, 0.25])
+    assert_allclose(model.fit(*TRAIN).scaler_.scale_, [1, 0.5, 0.25])
+
+
+def test_a_pipeline_transforms_the_validation_rows():
+    def stretched(part):
+        return part[0][["x0", "x1", "x2"]] * 1000 + 5000, part[1]
+
+    (X_valid, y_valid), model = stretched(VALID), CosineRegressor("mean_abs")
+    with config_context(enable_metadata_routing=True):
+        model.set_fit_request(eval_X=True, eval_y=True)
+        pipeline = make_pipeline(StandardScaler(), model, transform_input=["eval_X"])
+        pipeline.fit(*stretched(TRAIN), eval_X=X_valid, eval_y=y_valid)
+    assert dict(model.learning_curve_)[model.best_iteration_] == approx(
+        model.score(pipeline[0].transform(X_valid), y_valid), abs=1e-6
+    )
+    assert model.score(pipeline[0].transform(X_valid), y_valid) > 0.8
+
+
 def test_each_group_counts_equally():
     groups = np.arange(1500) % 20
     y = np.where(groups < 3, -1000, 1) * Y["b"]
@@ -160,9 +184,9 @@ def test_a_table_in_several_shards(grouped, monkeypatch):
 def test_the_thread_count_changes_nothing(preset, monkeypatch):
     learners, learner = [], member.TreeLearner
 
-    def recorded(features, categorical, params):
+    def recorded(features, params, **options):
         learners.append((threading.get_ident(), params["num_threads"]))
-        return learner(features, categorical, params)
+        return learner(features, params=params, **options)
 
     monkeypatch.setattr(member, "TreeLearner", recorded)
     X, y = make_xy(60_000 if preset == "default" else 400)

@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -183,3 +184,30 @@ def test_any_table_ends_in_a_right_result_or_a_clear_error(seed):
     assert np.isfinite(pred).all()
     assert -1 <= model.score(X, y, weight, groups) <= 1
     assert_array_equal(model.predict(X[:1]), pred[:1])
+
+
+def test_arrow_targets_are_matched_by_name(model):
+    y, shuffled = pa.Table.from_pandas(Y), pa.Table.from_pandas(Y[["c", "a", "b"]])
+    assert cosine_score(y, shuffled) == pytest.approx(1)
+    assert model.score(pa.Table.from_pandas(X), shuffled) == model.score(X, Y)
+    assert_array_equal(model.scaler_.transform(shuffled), model.scaler_.transform(Y))
+    by_name, in_order = (CosineRegressor().fit(X, y, eval_set=(X, valid)).predict(X) for valid in (shuffled, Y))
+    assert_array_equal(by_name, in_order)
+
+
+def test_masked_features_are_missing():
+    numbers = X[["x0", "x1", "x2"]].to_numpy()
+    masked = np.ma.masked_equal(np.nan_to_num(numbers, nan=1e20), 1e20)
+    assert_array_equal(
+        CosineRegressor().fit(masked, Y).predict(masked), CosineRegressor().fit(numbers, Y).predict(numbers)
+    )
+
+
+def test_a_masked_target_is_never_read_as_its_fill_value():
+    with pytest.raises(InputError, match="NaN in row 0, column 1"):
+        cosine_score(np.ma.masked_equal([[3, 1e20, 4]], 1e20), [[3, 0, 4]])
+
+
+def test_a_column_of_dicts_gets_one_line():
+    with pytest.raises(InputError, match="'tags' holds"):
+        CosineRegressor().fit(X.assign(tags=[{"k": 1}] * len(X)), Y)

@@ -1,6 +1,6 @@
 """The cosine objective for people who keep their own LightGBM code."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from cosboost.metrics.vectors import VectorLayout
 from cosboost.training.objectives import make_objective
 from cosboost.training.objectives.differences import Scheme
 
-# κ, as a share of the labels' size, sets the size of the predictions. LGBMRegressor also monitors squared error; while
-# the predictions stay smaller than the labels that keeps falling, so only the cosine triggers early stopping.
-SOFTNESS = 0.01
+# κ sets the size of the predictions, and with it that of the gradients. At this value they are about those of squared
+# error on a standardised target, so LightGBM's penalties act about as they do there.
+SOFTNESS = 0.5
 
 
-class CosineObjective:
+class CosineObjective(str):
     """The softened cosine of a single target, as an objective for your own LightGBM code.
 
     The cosine is taken down the column, or within each of LightGBM's groups. Give this as `objective` to
@@ -42,10 +42,18 @@ class CosineObjective:
     1.0
     """
 
+    def __new__(cls, derivatives: str = "analytic", center: bool = False) -> Self:
+        # LGBMRegressor takes its default metric from an objective that is a string, and otherwise uses squared error,
+        # which is meaningless here and would stop training early. As the string "None", this asks for no metric.
+        return super().__new__(cls, "None")
+
+    def __repr__(self) -> str:
+        return f"CosineObjective(derivatives={self.derivatives!r}, center={self.center!r})"
+
     def __init__(self, derivatives: Literal["analytic"] | Scheme = "analytic", center: bool = False) -> None:
         check_choice("derivatives", derivatives, ("analytic", *get_args(Scheme)))
         self.derivatives = derivatives
-        self.center = center
+        self.center = center  # type: ignore[assignment, method-assign]  # This hides str.center.
 
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> tuple[Vector, Vector]:
         """The derivatives of the loss. LightGBM calls this every round.
@@ -65,11 +73,9 @@ class CosineObjective:
         """
         layout, y_true, y_pred = self._read(first, second, weight, group)
         name, scheme = ("cosine", "central") if self.derivatives == "analytic" else ("cosine_fd", self.derivatives)
-        sizes = np.abs(y_true)
-        if not sizes.max() < 1e38:  # LightGBM stores an infinite label as 1e38.
+        if not (sizes := np.abs(y_true)).max() < 1e38:  # LightGBM stores an infinite label as 1e38.
             raise InputError(f"The label in row {np.argmin(sizes < 1e38)} is not finite. Drop that row or fill it in.")
-        softness = SOFTNESS * float(sizes.mean(dtype=np.float64)) or 1.0
-        gradient, hessian = make_objective(name, scheme, softness)(layout, y_true, y_pred)  # type: ignore[arg-type]
+        gradient, hessian = make_objective(name, scheme, SOFTNESS)(layout, y_true, y_pred)  # type: ignore[arg-type]
         if not np.isfinite(gradient.sum()):
             raise InputError("The predictions are not finite. Lower the learning rate.")
         # LightGBM's limits and penalties suppose a hessian of about 1 per row.
@@ -108,6 +114,6 @@ class CosineObjective:
         weight = as_sample_weight(weight, len(y_true))
         if group is None or (weight is not None and not weight.all()):
             labels = None if group is None else np.repeat(np.arange(len(group)), group)
-            return VectorLayout.of(y_true.shape, weight, labels, self.center), y_true, y_pred
+            return VectorLayout.of(y_true.shape, weight, labels, bool(self.center)), y_true, y_pred
         bounds = np.unique(np.append(0, np.cumsum(group, dtype=np.intp)))
-        return VectorLayout("groups", self.center, slice(None), bounds, weight), y_true, y_pred
+        return VectorLayout("groups", bool(self.center), slice(None), bounds, weight), y_true, y_pred

@@ -93,7 +93,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     ----------
     params_ : dict
         The settings that training used, under the parameters' names. Where several models are averaged, this and the
-        next two describe the first.
+        next two describe the one that counts most.
     best_iteration_ : int
         The number of rounds that were kept.
     learning_curve_ : list of (int, float)
@@ -181,6 +181,10 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
         eval_set: tuple[Any, ...] | list[tuple[Any, ...]] | None = None,
         eval_sample_weight: ArrayLike | None = None,
+        *,
+        eval_X: Any = None,
+        eval_y: ArrayLike | None = None,
+        eval_groups: ArrayLike | None = None,
     ) -> Self:
         """Train a model.
 
@@ -196,10 +200,13 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
             For a single target: learn the cosine within each group, such as each day.
         eval_set : (X, y) or (X, y, groups), default=None
             Validation rows, which decide when to stop and are never trained on. By default a random fifth of the rows
-            (whole groups, if there are groups) decides, and the model is then trained again on every row. Rows that
+            (whole groups, or all copies of a row) decides, and the model is then trained again on every row. Rows that
             follow time need an `eval_set` of later rows.
         eval_sample_weight : array-like, default=None
             The weights of the validation rows.
+        eval_X, eval_y, eval_groups : array-like, default=None
+            The parts of `eval_set`, given singly. Inside a scikit-learn `Pipeline`, use these with
+            `transform_input=["eval_X"]`, since a pipeline cannot transform part of a tuple.
 
         Returns
         -------
@@ -207,6 +214,10 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         """
         for fitted in ("_model", "_members"):  # A fit that fails must not leave the earlier model to predict.
             self.__dict__.pop(fitted, None)
+        if any(part is not None for part in (eval_X, eval_y, eval_groups)):
+            if eval_set is not None or eval_X is None or eval_y is None:
+                raise InputError("Give the validation rows either as eval_set, or as eval_X with eval_y.")
+            eval_set = eval_X, eval_y, eval_groups
         validation = _as_validation(eval_set, eval_sample_weight, needs_groups=groups is not None)
         trainer = Trainer(self._settings(), FeatureEncoder.fit(X), self._fit_scaling(y, sample_weight))
         self._model, self._members = trainer.fit(LabelledData(X, y, sample_weight, groups), validation)
@@ -246,7 +257,8 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
-            Named columns are matched by name, and others are ignored. An unseen category counts as missing.
+            Named columns are matched by name, and others are ignored. A label that fewer than five training rows had
+            counts as missing.
 
         Returns
         -------
@@ -383,12 +395,12 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         frozen = isinstance(self.scaler, FrozenEstimator)
         scaler = self.scaler.estimator if frozen else self.scaler  # type: ignore[union-attr]
         scaler = scaler if isinstance(scaler, TargetScaler) else TargetScaler(scaler)
-        is_ready = frozen or scaler._from_moments
-        if self.weights is not None and (is_ready or scaler.weights is not None):
+        if self.weights is not None and (frozen or scaler.weights is not None):
             raise InputError("weights are set on the estimator, but its scaler has its own. Set them on one.")
-        if not is_ready:
-            weights = scaler.weights if self.weights is None else self.weights
-            scaler = clone(scaler).set_params(weights=weights).fit(y, sample_weight=sample_weight)
+        if not frozen:
+            scaler = clone(scaler).set_params(weights=scaler.weights if self.weights is None else self.weights)
+            if scaler._moments is None:
+                scaler.fit(y, sample_weight=sample_weight)
         check_is_fitted(scaler)
         return scaler._scaling
 

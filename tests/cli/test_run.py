@@ -45,6 +45,7 @@ def test_the_flights_example_is_scored_within_each_day(folder):
     by_day = [day["arr_delay"].corr(day["_true:arr_delay"]) for _, day in rows.groupby("_group")]
     assert found["cosine"] == approx(np.mean(by_day)) and found["cosine"] > 0.15
     assert found["baseline_constant"] == found["baseline_pairwise"] == 0
+    assert found["target_correlation.arr_delay"] == approx(np.mean(by_day))
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
         ("scaler.json", lambda: load_scaler(saved / "scaler.json")),
         ("model.json", lambda: CosineRegressor.load(saved)),
     ):
-        (saved / name).write_text((saved / name).read_text().replace('"format": 1', '"format": 2'))
+        (saved / name).write_text((saved / name).read_text().replace('"format": 1', '"format": 99'))
         with pytest.raises(InputError, match="Upgrade cosboost"):
             load()
 

@@ -74,6 +74,20 @@ def test_two_workers_reach_the_single_process_cosine(folder, name, cuts):
     assert model.score(scored, scored) == approx(together["cosine"])
 
 
+def test_files_sorted_by_site_reach_the_single_process_cosine(folder):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"height": np.sort(rng.uniform(0, 40, 60_000)), "site": np.repeat(list("pqrs"), 15_000)})
+    table = table.assign(a=np.sin(table["height"]), b=np.cos(table["height"]), x=rng.normal(size=60_000))
+    table[["a", "b"]] += 0.2 * rng.normal(size=(60_000, 2))
+    write_parts(table, [0.25, 0.5, 0.75])
+    settings = [*PARTS, "data.targets=[a,b]"]
+    with cluster(2) as (_, on_dask):
+        together = experiment.run(config(*settings, on_dask), "together")["cosine"]
+    alone = experiment.run(config(*settings), "alone")["cosine"]
+    print(f"\nSorted by site: {alone:.4f} alone, {together:.4f} on two workers")
+    assert together == approx(alone, abs=0.003)
+
+
 def test_each_of_four_workers_peaks_under_half_a_single_process(folder):
     Path("parts").mkdir()
     for i in range(8):

@@ -23,7 +23,7 @@ def search(X, y, start="auto", weight=None):
         for rows, layout in zip((slice(half), slice(half, None)), layouts, strict=True)
     )
     params = automatic_params("default", start, half, half, X.shape[1], y.shape[1])[0]
-    found = RidgeSearch(params, train, valid, partial(batch_score, valid, LOCAL), LOCAL)
+    found = RidgeSearch(params, [train], valid, partial(batch_score, valid, LOCAL), LOCAL)
     return found.best(encoder, np.random.default_rng(0)), train
 
 

@@ -1,5 +1,9 @@
 """The largest input that cosboost accepts."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
+
 import psutil
 
 from cosboost.errors import InputError
@@ -8,6 +12,7 @@ MAX_TARGETS = 50_000
 MAX_FEATURES = 100_000
 MAX_CATEGORIES = 100_000
 MAX_LEAVES = 4096
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def refuse_above(found: int, limit: int, what: str, fix: str) -> None:
@@ -17,9 +22,31 @@ def refuse_above(found: int, limit: int, what: str, fix: str) -> None:
 
 def refuse_beyond_memory(n_rows: int, n_features: int, n_targets: int) -> None:
     """Training holds about 12 bytes for each feature cell and 24 for each target cell, the input included."""
-    needed, fitted = n_rows * (12 * n_features + 24 * n_targets), psutil.virtual_memory().total
+    needed, fitted = n_rows * (12 * n_features + 24 * n_targets), memory_limit()
     if needed > fitted:
         raise InputError(
-            f"Training on {n_rows:,} rows needs about {needed / 1e9:,.0f} GB, and this machine has "
-            f"{fitted / 1e9:,.0f} GB. Use fewer rows or columns, or train on a Dask cluster."
+            f"Training on {n_rows:,} rows needs about {needed / 1e9:,.1f} GB, and this process may use "
+            f"{fitted / 1e9:,.1f} GB. Use fewer rows or columns, or train on a Dask cluster."
         )
+
+
+def memory_limit() -> int:
+    """In bytes: the machine's memory, or the limit of a container or a Slurm job if that is lower."""
+    limits = [psutil.virtual_memory().total, *_cgroup_limits()]
+    for per, count in (("NODE", "1"), ("CPU", os.environ.get("SLURM_CPUS_ON_NODE", "1"))):
+        with suppress(KeyError, ValueError):
+            limits.append(int(os.environ[f"SLURM_MEM_PER_{per}"]) * int(count) * 2**20)
+    return min(limit for limit in limits if limit > 0)  # To Slurm, 0 means all of the node's memory.
+
+
+def _cgroup_limits() -> list[int]:
+    """Those of this process's control group and of each above it, under version 1 or 2."""
+    limits = []
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):  # no such file, or "max"
+                    limits.append(int((CGROUP_ROOT / controllers / folder.relative_to("/") / name).read_text()))
+    return limits

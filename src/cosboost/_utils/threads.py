@@ -1,11 +1,12 @@
 """How work is shared among the cores."""
 
 import os
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -24,21 +25,41 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item], threads: i
 
 
 def thread_count(n_jobs: int | None) -> int:
-    return n_jobs if n_jobs is not None and n_jobs > 0 else usable_cores()
+    """By default every core, within a container's quota and what joblib or Slurm give each of their jobs."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"))
+    return min([_cpu_count(), *(int(limit) for limit in limits if limit.isdigit() and int(limit))])
 
 
-@cache
-def usable_cores() -> int:
-    """Within any container's quota, and within the OMP_NUM_THREADS that joblib and Slurm give each of their jobs."""
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cpu_count(), int(allowed)) if allowed.isdigit() and int(allowed) else cpu_count()
+def openmp_thread_count(threads: int) -> int:
+    """One in a forked process: GNU OpenMP would wait there for ever for its parent's threads."""
+    return threads if os.getpid() == _IMPORTED_IN else 1
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """BLAS threads compete with LightGBM's for the cores, and make rounding depend on their number."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+class _BlasLimit:
+    """The limit holds for the whole process, so the first thread to need it sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._restore.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._restore.close()
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+# BLAS threads compete with LightGBM's for the cores, and make rounding depend on their number.
+single_threaded_blas = _BlasLimit()
+_IMPORTED_IN = os.getpid()
+_cpu_count = cache(cpu_count)
+_thread_pools = cache(ThreadpoolController)

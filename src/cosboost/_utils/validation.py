@@ -11,19 +11,24 @@ from cosboost.errors import InputError, listing, suggestion
 TargetWeights = ArrayLike | dict[str, float] | None
 
 
-def column_names(table: object) -> list[str] | None:
-    """The names that a DataFrame or a named Series carries."""
+def as_pandas(table: Any) -> Any:
+    """A Polars or Arrow table as pandas, and a masked array with NaN in its masked cells. Anything else as it is."""
+    if np.ma.isMaskedArray(table):
+        return np.ma.filled(table.astype(np.float64 if table.dtype.kind in "biuf" else object), np.nan)
+    return table.to_pandas() if hasattr(table, "to_pandas") else table
+
+
+def column_names(table: Any) -> list[str] | None:
+    """The names that a table's columns, or a named series, carry."""
     if hasattr(table, "columns"):
-        return [
-            str(name)
-            for name in (table.columns if hasattr(table, "iloc") else getattr(table, "column_names", table.columns))
-        ]
+        is_arrow = not hasattr(table, "iloc") and hasattr(table, "column_names")
+        return [str(name) for name in (table.column_names if is_arrow else table.columns)]
     name = getattr(table, "name", None)
-    return None if name is None else [str(name)]
+    return None if name in (None, "") else [str(name)]
 
 
 def is_flat(y: Any) -> bool:
-    return (y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim) == 1
+    return len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 1
 
 
 def positions(wanted: list[str], found: list[str], what: str) -> list[int]:
@@ -38,7 +43,8 @@ def positions(wanted: list[str], found: list[str], what: str) -> list[int]:
 
 
 def aligned(table: Any, names: list[str] | None, what: str) -> Any:
-    """A DataFrame's columns in the order of `names`, extras dropped; anything unnamed goes by position."""
+    """A table's columns in the order of `names`, extras dropped; anything unnamed goes by position."""
+    table = as_pandas(table)
     if names is None or not hasattr(table, "iloc") or table.ndim == 1 or (found := column_names(table)) == names:
         return table
     return table.iloc[:, positions(names, found or [], what)]
@@ -48,7 +54,7 @@ def as_targets(y: ArrayLike, what: str = "y", *, check_finite: bool = True) -> M
     """Targets or predictions as float64 rows; a single column may come flat."""
     if y is None:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
-    values = _as_float_table(y, what)
+    values = _as_float_table(as_pandas(y), what)
     if check_finite and not np.isfinite(values).all():
         row, column = np.argwhere(~np.isfinite(values))[0]
         name = (column_names(y) or range(values.shape[1]))[column]
@@ -92,7 +98,7 @@ def as_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Vector | N
     """Row weights with a largest value of 1, so that their units never matter."""
     if sample_weight is None:
         return None
-    weight = np.asarray(sample_weight, dtype=np.float64)
+    weight = np.asarray(as_pandas(sample_weight), dtype=np.float64)
     if weight.shape != (n_rows,):
         raise InputError(f"sample_weight has shape {weight.shape}, but {n_rows} rows need one weight each.")
     return _checked(weight, "sample_weight") / weight.max()

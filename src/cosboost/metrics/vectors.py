@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from cosboost._utils.jit import kernel
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost._utils.validation import (
+    as_pandas,
     as_sample_weight,
 )
 from cosboost.errors import InputError
@@ -134,6 +135,7 @@ class VectorLayout:
 
 def group_codes(groups: ArrayLike, n_rows: int) -> Index:
     """Labels of any type as 0, 1, 2, ... in order of first appearance."""
+    groups = as_pandas(groups)
     if np.shape(groups) not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"groups has shape {np.shape(groups)}, but {n_rows} rows need one label each.")
     codes = pd.factorize(groups if isinstance(groups, pd.Series) else np.ravel(groups))[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from fractions import Fraction
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from cosboost._utils.typing import Index, Vector
 from cosboost.errors import InputError
 
 ColumnKind = Literal["number", "time", "text"]
+ZONED_TIME = r"(?i)(?:\d:\d\d|T\d{4}).*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 
 
 def kind_of(column: pd.Series) -> ColumnKind:
@@ -34,12 +36,23 @@ def factorize(column: pd.Series) -> tuple[Index, list[str]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, values = column.array.codes, column.array.categories
     else:
-        codes, values = pd.factorize(column)
+        try:
+            codes, values = pd.factorize(column)
+        except TypeError:
+            raise InputError(
+                f"The feature {column.name!r} holds lists or dicts. Give one value in each cell."
+            ) from None
     return codes, [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values.tolist()]
 
 
-def categories_of(column: pd.Series) -> list[str]:
-    """The labels that occur, the most frequent first."""
+def normalised_label(label: str) -> str:
+    """The same for labels that differ in case or padding, or that are the same number: 4, 4.0 and 04."""
+    label = label.strip().casefold()
+    is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]\d{1,2})?", label)
+    return str(Fraction(label)) if is_number and len(label) < 100 else label
+
+
+def count_labels(column: pd.Series) -> Counter[str]:
     codes, labels = factorize(column)
     counts: Counter[str] = Counter()
     for label, count in zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
@@ -48,7 +61,7 @@ def categories_of(column: pd.Series) -> list[str]:
     refuse_above(len(counts), MAX_CATEGORIES, f"categories in {column.name!r}", "If it is an id, leave it out.")
     if not isinstance(column.dtype, pd.CategoricalDtype):
         _refuse_numbers_in_text(column.name, list(counts))
-    return sorted(counts, key=lambda label: (-counts[label], label))
+    return counts
 
 
 def _refuse_numbers_in_text(name: object, labels: list[str]) -> None:
@@ -79,3 +92,16 @@ def as_times(column: pd.Series) -> pd.DatetimeIndex:
     if (odd := times.isna() & column.notna().to_numpy()).any():
         raise InputError(f"The feature {column.name!r} holds {column[odd].iloc[0]!r}. Give times as 2013-01-31 06:00.")
     return times
+
+
+def has_time_zone(column: pd.Series) -> bool | None:
+    """Whether the times are instants, and not readings of a local clock. None if there are no times."""
+    values = column.dropna()
+    if values.empty:
+        return None
+    if values.dtype.kind == "M":
+        return getattr(values.iloc[0], "tzinfo", None) is not None
+    zoned = values.astype(str).str.contains(ZONED_TIME)
+    if zoned.any() != zoned.all():
+        raise InputError(f"The feature {column.name!r} has times with and without a time zone. Give all or none one.")
+    return bool(zoned.any())

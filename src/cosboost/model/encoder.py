@@ -1,6 +1,7 @@
 """How a table's columns become the numbers that a model reads, the same in every batch."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, get_args
 
@@ -11,11 +12,23 @@ from cosboost._utils.jit import exact_kernel
 from cosboost._utils.limits import MAX_FEATURES, refuse_above
 from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Index, Matrix, Vector
-from cosboost._utils.validation import column_names, is_sparse, positions, refuse_empty
+from cosboost._utils.validation import as_pandas, column_names, is_sparse, positions, refuse_empty
 from cosboost.errors import InputError
-from cosboost.model.columns import ColumnKind, as_numbers, as_times, categories_of, factorize, is_plain, kind_of
+from cosboost.model.columns import (
+    ColumnKind,
+    as_numbers,
+    as_times,
+    count_labels,
+    factorize,
+    has_time_zone,
+    is_plain,
+    kind_of,
+    normalised_label,
+)
+from cosboost.model.standardising import centre_and_scale
 
 SAMPLE_ROWS = 8192  # enough to find a column's centre and spread
+MIN_LABEL_ROWS = 5  # A rarer label could identify a person, so it is not stored and counts as missing.
 TIME_PARTS = ("day_of_year", "day_of_week", "hour")  # encoded as well as the timestamp, which never recurs
 
 
@@ -29,37 +42,44 @@ class FeatureEncoder:
 
     names: list[str] | None
     kinds: list[ColumnKind]
-    categories: dict[int, list[str]]
+    categories: dict[int, list[str]]  # the most frequent first
     centre: Vector
     scale: Vector
     missing: tuple[float, ...] = ()  # numbers that stand for an empty cell
+    zoned: dict[int, bool | None] = field(default_factory=dict)  # whether a column's times had a time zone
+    gap_is_na: tuple[int, ...] = ()  # the text columns in which a gap is read as the label NA
 
     @classmethod
-    def fit(cls, X: Any, missing: tuple[float, ...] = ()) -> Self:
+    def fit(cls, X: Any, missing: tuple[float, ...] = (), label_counts: dict[str, Counter[str]] | None = None) -> Self:
+        """Where `X` is only a sample, `label_counts` has those of each text column in the whole table."""
         table = as_table(X)
         refuse_above(table.shape[1], MAX_FEATURES, "feature columns", "Reduce them first, for example with a PCA.")
-        names = column_names(table)
-        kinds: list[ColumnKind] = ["number"] * table.shape[1]
-        if names is not None:
-            positions(names, names, "X")
-            kinds = ["number" if is_plain(dtype) else kind_of(table.iloc[:, i]) for i, dtype in enumerate(table.dtypes)]
-        categories = {i: categories_of(table.iloc[:, i]) for i, kind in enumerate(kinds) if kind == "text"}
-        width = len(kinds) + len(TIME_PARTS) * kinds.count("time")
-        unscaled = cls(names, kinds, categories, np.zeros(width), np.ones(width))
+        names, kinds = column_names(table), _kinds(table)
+        texts, times = ({i: table.iloc[:, i] for i, k in enumerate(kinds) if k == kind} for kind in ("text", "time"))
+        categories = {
+            i: _common_labels(label_counts[str(column.name)] if label_counts else count_labels(column))
+            for i, column in texts.items()
+        }
+        zoned = {i: has_time_zone(column) for i, column in times.items()}
+        # pandas reads the text NA as a gap. Where training had no gaps, a later one most likely was that label.
+        gap_is_na = tuple(i for i, column in texts.items() if "NA" in categories[i] and not column.hasnans)
+        width = len(kinds) + len(TIME_PARTS) * len(times)
+        unscaled = cls(names, kinds, categories, np.zeros(width), np.ones(width), missing, zoned, gap_is_na)
         step = -(-len(table) // SAMPLE_ROWS) | 1
-        centre, scale = _centre_and_scale(unscaled._numbers(table[::step] if names is None else table.iloc[::step]))
+        centre, scale = centre_and_scale(unscaled._numbers(table[::step] if names is None else table.iloc[::step]))
         centre[list(categories)], scale[list(categories)] = 0, 1
-        return cls(names, kinds, categories, centre, scale, missing)
+        return replace(unscaled, centre=centre, scale=scale)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Values for JSON, and arrays."""
-        saved = {"names": self.names, "kinds": self.kinds, "categories": list(self.categories.items())}
-        return saved | {"missing": self.missing}, {"centre": self.centre, "scale": self.scale}
+        saved = {name: getattr(self, name) for name in ("names", "kinds", "missing", "gap_is_na")}
+        saved |= {"categories": list(self.categories.items()), "zoned": list(self.zoned.items())}
+        return saved, {"centre": self.centre, "scale": self.scale}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any], arrays: dict[str, Any]) -> Self:
-        categories, missing = dict(saved["categories"]), tuple(saved["missing"])
-        return cls(saved["names"], saved["kinds"], categories, arrays["centre"], arrays["scale"], missing)
+        described = saved["names"], saved["kinds"], dict(saved["categories"]), arrays["centre"], arrays["scale"]
+        return cls(*described, tuple(saved["missing"]), dict(saved["zoned"]), tuple(saved["gap_is_na"]))
 
     @property
     def n_encoded(self) -> int:
@@ -77,6 +97,7 @@ class FeatureEncoder:
         return (
             set(self.kinds) <= set(get_args(ColumnKind))
             and list(self.categories) == texts
+            and all("NA" in self.categories.get(i, ()) for i in self.gap_is_na)
             and (self.names is None or len(self.names) == len(self.kinds))
             and all((part.dtype, part.shape) == (np.float64, self.sources.shape) for part in (self.centre, self.scale))
         )
@@ -127,32 +148,45 @@ class FeatureEncoder:
             elif self.kinds[i] == "number":
                 columns.append(as_numbers(column))
             else:
-                times = as_times(column)
+                times = self._times(i, column)
                 columns.append((times - pd.Timestamp(0, unit="s")).total_seconds().to_numpy())
                 parts += [getattr(times, part).to_numpy(np.float64) for part in TIME_PARTS]
         return np.stack(columns + parts, dtype=np.float64)
 
     @cached_property
     def _ranks(self) -> dict[int, dict[str, int]]:
-        """Each label's rank as it is spelt, and in any other case or padding, where the most frequent wins."""
+        """Each label's rank as it is spelt, and by `normalised_label`, where the most frequent wins."""
         return {
-            i: {_normalised(label): rank for rank, label in reversed(list(enumerate(labels)))}
+            i: {normalised_label(label): rank for rank, label in reversed(list(enumerate(labels)))}
             | {label: rank for rank, label in enumerate(labels)}
             for i, labels in self.categories.items()
         }
 
     def _codes(self, i: int, column: pd.Series) -> Vector:
         (codes, labels), ranks = factorize(column), self._ranks[i]
-        found = [ranks[label] if label in ranks else ranks.get(_normalised(label), np.nan) for label in labels]
-        # One reader gives NA as text and the next as missing, and both must predict the same.
-        return np.array([*found, ranks.get("NA", np.nan)])[codes]
+        found = [ranks[label] if label in ranks else ranks.get(normalised_label(label), np.nan) for label in labels]
+        return np.array([*found, ranks["NA"] if i in self.gap_is_na else np.nan])[codes]
+
+    def count_known_labels(self, table: pd.DataFrame) -> dict[int, tuple[int, int]]:
+        """For each text column of an aligned table: the cells whose label is known, and the cells with any label."""
+        labelled = {i: table.iloc[:, i].dropna() for i, labels in self.categories.items() if labels}
+        return {i: (int(np.isfinite(self._codes(i, column)).sum()), len(column)) for i, column in labelled.items()}
+
+    def _times(self, i: int, column: pd.Series) -> pd.DatetimeIndex:
+        if (zoned := self.zoned.get(i)) is not None and has_time_zone(column) == (not zoned):
+            trained, given = ("with", "without") if zoned else ("without", "with")
+            raise InputError(
+                f"The feature {column.name!r} has times {given} a time zone, and the model learnt from times {trained} "
+                f"one, so their clocks may differ. Give them {trained} a zone."
+            )
+        return as_times(column)
 
 
 def as_table(X: Any, keep_objects: bool = False) -> Any:
     """A DataFrame as it is, anything else as a two-dimensional array."""
     if is_sparse(X):
         raise InputError("X is a sparse matrix, and sparse input is not supported. Pass X.toarray().")
-    table = X.to_pandas() if hasattr(X, "to_pandas") else X
+    table = as_pandas(X)
     if not isinstance(table, pd.DataFrame):
         table = np.asarray(table, dtype=object if keep_objects else None)
         if table.ndim != 2:
@@ -163,20 +197,16 @@ def as_table(X: Any, keep_objects: bool = False) -> Any:
     return table
 
 
-def _normalised(label: str) -> str:
-    return label.strip().casefold()
+def _kinds(table: Any) -> list[ColumnKind]:
+    if (names := column_names(table)) is None:
+        return ["number"] * table.shape[1]
+    positions(names, names, "X")
+    return ["number" if is_plain(dtype) else kind_of(table.iloc[:, i]) for i, dtype in enumerate(table.dtypes)]
 
 
-def _centre_and_scale(numbers: Matrix) -> tuple[Vector, Vector]:
-    """The median of each row of `numbers`, and the reciprocal of a spread that one outlier cannot inflate."""
-    ordered = np.sort(np.where(np.isfinite(numbers), numbers, np.nan), axis=1)
-    counts, rows = np.isfinite(ordered).sum(axis=1), np.arange(len(ordered))
-    low, centre, high = (np.nan_to_num(ordered[rows, (counts * q).astype(int)]) for q in (0.002, 0.5, 0.998))
-    peak = np.maximum(high - centre, centre - low)
-    peak[peak < 1e-300] = 1
-    deviation = np.nan_to_num((np.clip(ordered, low[:, None], high[:, None]) - centre[:, None]) / peak[:, None])
-    spread = peak * np.sqrt((deviation**2).sum(axis=1) / np.maximum(counts, 1))
-    return centre, 1 / np.where(spread > 0, spread, 1)
+def _common_labels(counts: Counter[str]) -> list[str]:
+    common = (label for label, count in counts.items() if count >= MIN_LABEL_ROWS)
+    return sorted(common, key=lambda label: (-counts[label], label))
 
 
 @exact_kernel

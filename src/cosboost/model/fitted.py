@@ -13,6 +13,7 @@ from cosboost.errors import InputError
 from cosboost.metrics.vectors import unit_rows
 from cosboost.model import storage
 from cosboost.model.encoder import FeatureEncoder
+from cosboost.model.migrations import migrated
 from cosboost.model.predictor import Predictor
 from cosboost.model.scaling import Scaling
 
@@ -78,8 +79,9 @@ class FittedModel:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        description, scaler, arrays = storage.read_folder(folder)
+        contents = storage.read_folder(folder)
         with storage.refusing_damage(folder):
+            description, scaler, arrays = migrated(contents)
             encoder, scaling = FeatureEncoder.from_saved(description["features"], arrays), Scaling.from_dict(scaler)
             predictor, facts = Predictor.from_saved(description, arrays), description["facts"]
             if not (encoder.is_valid() and predictor.is_valid(encoder.n_encoded, scaling.n_outputs)):
@@ -90,7 +92,7 @@ class FittedModel:
                 scaling,
                 flat=facts["flat_"],
                 requested_params=description["parameters"],
-                params=facts.get("params_", description["parameters"]),  # Release 0.1.0 saved only those given.
+                params=facts["params_"],
                 best_iteration=facts["best_iteration_"],
                 learning_curve=[(rounds, score) for rounds, score in facts["learning_curve_"]],
                 importances=arrays["importances"],

@@ -18,7 +18,7 @@ import numpy as np
 from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 MODEL, SCALER, ARRAYS = "model.json", "scaler.json", "arrays.npz"
 _DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, FileNotFoundError, zipfile.BadZipFile)
 

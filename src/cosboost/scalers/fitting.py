@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosboost._utils.communicator import LOCAL, Communicator
-from cosboost._utils.typing import Vector
+from cosboost._utils.typing import Matrix, Vector
 from cosboost._utils.validation import TargetWeights, as_column_weights, as_sample_weight, as_targets, column_names
 from cosboost.errors import DataWarning, check_choice, listing
 from cosboost.model.scaling import Scaling
 from cosboost.scalers import iterative, normal
 from cosboost.scalers.moments import WeightedColumns, reciprocal
+from cosboost.scalers.outliers import find_outliers
 
 Method = Literal["none", "mean_abs", "standard", "normal", "normal_keep_mean", "geometric_median"]
 
@@ -27,8 +28,10 @@ def fit_scaling(
     communicator: Communicator = LOCAL,
 ) -> Scaling:
     values = as_targets(y)
-    columns = WeightedColumns.of(values, as_sample_weight(sample_weight, len(values)), communicator)
     scaling = _weights_only(method, weights, calibrate, column_names(y), values.shape[1])
+    if method != "none":
+        values = _without_outliers(values, scaling)
+    columns = WeightedColumns.of(values, as_sample_weight(sample_weight, len(values)), communicator)
     requested = scaling.requested_shares if calibrate else None
     if method == "geometric_median":
         mean, (shift, scale) = columns.mean(), iterative.joint_median(columns, scaling.scale, requested)
@@ -65,6 +68,19 @@ def _weights_only(method: Method, weights: TargetWeights, calibrate: bool, names
     share = as_column_weights(weights, names, n)
     listed, scale = (None, np.ones(n)) if share is None else (share.tolist(), np.sqrt(share))
     return Scaling(method, listed, bool(calibrate), names, np.zeros(n), scale, np.zeros(n))
+
+
+def _without_outliers(values: Matrix, scaling: Scaling) -> Matrix:
+    """One such cell would shrink its target to nothing, and a score without that target can be far higher."""
+    if not (outliers := find_outliers(values)):
+        return values
+    cells = [f"{values[rows.argmax(), j]:g} in {_labels(scaling)[j]}" for j, rows in outliers.items()]
+    message = f"Some targets lie far outside the rest of their column, and do not set its scale: {listing(cells, 3)}."
+    warnings.warn(f"{message} If they stand for missing values, mark them so.", DataWarning, 4)
+    values = values.copy()
+    for j, rows in outliers.items():
+        values[rows, j] = np.resize(values[~rows, j], rows.sum())
+    return values
 
 
 def _closed_form(method: Method, columns: WeightedColumns) -> tuple[Vector, Vector, Vector]:

@@ -21,6 +21,8 @@ from cosboost.scalers.fitting import Method, fit_scaling, real_shares, scaling_f
 class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Shift and scale target columns, z = (y − shift_) · scale_, so that each counts in a cosine as much as asked.
 
+    A few cells far outside the rest of their column, such as a code of 999999, do not set its shift or scale.
+
     Parameters
     ----------
     method : {"mean_abs", "none", "standard", "normal", "normal_keep_mean", "geometric_median"}, default="mean_abs"
@@ -56,7 +58,7 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
            [ 1.5,  0.5]])
     """
 
-    _from_moments = False
+    _moments: tuple[Vector, Vector, list[str] | None] | None = None  # mean, std and names, if those were given
 
     def __init__(self, method: Method = "mean_abs", weights: TargetWeights = None, calibrate: bool = False) -> None:
         self.method = method
@@ -79,8 +81,8 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         self : TargetScaler
         """
-        self._scaling = fit_scaling(X, self.method, self.weights, self.calibrate, sample_weight)
-        self.__dict__.pop("_from_moments", None)
+        self._fitted = fit_scaling(X, self.method, self.weights, self.calibrate, sample_weight)
+        self.__dict__.pop("_moments", None)
         return self
 
     @classmethod
@@ -116,7 +118,8 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         means, stds = as_targets(moments, "The moments").T
         names = list(map(str, moments.index)) if hasattr(mean, "keys") else None
         scaler = cls(method, weights)
-        scaler._scaling, scaler._from_moments = scaling_from_moments(means, stds, names, method, weights), True
+        scaler._moments = means, stds, names
+        scaler._scaling  # noqa: B018  (A wrong method or weight should be refused now.)
         return scaler
 
     def transform(self, X: ArrayLike) -> Matrix:
@@ -199,10 +202,19 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return np.array(self._scaling.names, dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_scaling")
+        return self._moments is not None or hasattr(self, "_fitted")
 
     def __sklearn_clone__(self) -> Self:
-        return copy(self) if self._from_moments else super().__sklearn_clone__()
+        return copy(self) if self._moments else super().__sklearn_clone__()
+
+    @property
+    def _scaling(self) -> Scaling:
+        """From moments, it follows the parameters as they are now, since no `fit` comes after `set_params`."""
+        if self._moments is None:
+            return self._fitted
+        if self.calibrate:
+            raise InputError("calibrate needs data, and this scaler has only moments. Fit it, or turn calibrate off.")
+        return scaling_from_moments(*self._moments, self.method, self.weights)
 
     def _values(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self)
@@ -241,5 +253,5 @@ def load_scaler(path: str | os.PathLike[str]) -> TargetScaler:
 
 def as_transformer(scaling: Scaling) -> TargetScaler:
     scaler = TargetScaler(scaling.method, scaling.weights, scaling.calibrate)  # type: ignore[arg-type]
-    scaler._scaling = scaling
+    scaler._fitted = scaling
     return scaler

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from cosboost._utils.duplicates import copy_groups
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.metrics.vectors import VectorLayout
 from cosboost.model.scaling import Scaling
@@ -45,16 +46,19 @@ class RowSelection:
         return len(self.chosen)
 
     def hold_out(self, rng: np.random.Generator) -> tuple[Self, Self]:
-        """Rows to train on, and rows to stop on."""
-        held = self._random_positions(rng, MIN_GROUPS) < VALIDATION_SHARE
+        """Rows to train on, and rows to stop on. A group stays on one side; without enough, the copies of a row do."""
+        positions = self._positions_of_groups(self.groups, MIN_GROUPS, rng)
+        if positions is None:
+            positions = self._positions_of_groups(copy_groups(self.features.T, self.y), MIN_GROUPS, rng)
+        held = (self._positions_of_rows(rng) if positions is None else positions) < VALIDATION_SHARE
         return replace(self, chosen=self.chosen[~held]), replace(self, chosen=self.chosen[held])
 
     def shards(self, count: int, rng: np.random.Generator) -> list[Self]:
         """Random parts of about equal size, which keep groups whole unless they are large."""
         if count == 1:
             return [self]
-        positions = self._random_positions(rng, len(self) // (MIN_GROUP_ROWS_IN_SHARD * count))
-        shard = (positions * count).astype(np.int16)
+        positions = self._positions_of_groups(self.groups, len(self) // (MIN_GROUP_ROWS_IN_SHARD * count), rng)
+        shard = ((self._positions_of_rows(rng) if positions is None else positions) * count).astype(np.int16)
         parts = np.split(self.chosen[np.argsort(shard, kind="stable")], np.bincount(shard).cumsum()[:-1])
         return [replace(self, chosen=part) for part in parts]
 
@@ -70,10 +74,13 @@ class RowSelection:
         layout = VectorLayout.of(z.shape, weight, groups, center)
         return Batch(self.features.take(self.chosen, axis=1), layout.standardised(z, np.float32), layout)
 
-    def _random_positions(self, rng: np.random.Generator, min_groups: int) -> Vector:
-        """For each row a number in [0, 1), evenly spread over whole groups, or else over rows."""
-        if self.groups is not None:
-            labels, group = np.unique(self.groups[self.chosen], return_inverse=True)
-            if len(labels) >= min_groups:
-                return (rng.permutation(len(labels))[group] + 0.5) / len(labels)
+    def _positions_of_rows(self, rng: np.random.Generator) -> Vector:
+        """For each row a number in [0, 1), evenly spread and in random order."""
         return (rng.permutation(len(self)) + 0.5) / len(self)
+
+    def _positions_of_groups(self, groups: Index | None, min_groups: int, rng: np.random.Generator) -> Vector | None:
+        """The same, with one number for all the rows of a group. None if there are too few groups."""
+        if groups is None:
+            return None
+        labels, group = np.unique(groups[self.chosen], return_inverse=True)
+        return (rng.permutation(len(labels))[group] + 0.5) / len(labels) if len(labels) >= min_groups else None

@@ -36,7 +36,7 @@ def member_weights(scores: list[float], tolerance: float) -> Vector:
     """Weights for averaging models. One that validates clearly worse than the best counts less, or not at all."""
     errors = 1 - np.array(scores)
     weights = np.exp((errors.min() - errors) / (errors.min() + 1e-9) / (8 * tolerance))
-    return np.where(weights > MIN_MEMBER_WEIGHT, weights / weights.sum(), 0)
+    return np.where(weights > MIN_MEMBER_WEIGHT, weights, 0)
 
 
 def batch_score(batch: Batch, communicator: Communicator, pred: Matrix) -> float:

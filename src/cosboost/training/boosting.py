@@ -12,7 +12,7 @@ from cosboost.training.early_stopping import EVALUATION_PERIOD, EarlyStopping
 from cosboost.training.tree_builder import TreeBuilder
 from cosboost.training.tree_learner import TreeLearner
 
-ROUNDS_PER_SHARD = 6  # in a row, so that a short training never pays for binning every shard
+ROUNDS_PER_SHARD = 2  # in a row; few enough that the shortest training visits every shard
 EMA_DECAY = 0.7  # The model kept is a moving average of those at each evaluation, which damps a high rate's noise.
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from cosboost._utils.communicator import Communicator
+from cosboost._utils.threads import openmp_thread_count
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.forest import Forest
@@ -29,6 +30,7 @@ MIN_CELLS_PER_THREAD = 80_000  # On less, a thread gains little, and on a busy m
 class Member:
     """One of the models that are averaged, with all that the validation rows decided about it."""
 
+    seed: int
     params: BoostingParams
     ridge: RidgeFit
     blend: float  # the multiple of the ridge fit that is added after boosting
@@ -37,6 +39,7 @@ class Member:
     curve: list[tuple[int, float]]  # (round, validation cosine)
     length: float  # of a typical prediction
     importances: Vector  # of the encoded features
+    weight: float = 1.0  # in the average
 
     @property
     def smooth(self) -> SmoothModel:
@@ -76,6 +79,7 @@ class MemberTrainer:
         _, factor = blend.best(initial_pred + tree_pred)
         rounds = [min(k * EVALUATION_PERIOD, params.n_estimators) for k in range(len(stopping.scores))]
         return Member(
+            self.seed,
             params,
             ridge,
             factor,
@@ -88,13 +92,13 @@ class MemberTrainer:
 
     def retrain(self, member: Member) -> Member:
         """Train on these shards, by the decisions that the validation rows made before."""
-        ridge = member.ridge.refit(self.shards[0], self.communicator)
+        ridge = member.ridge.refit(self.shards, self.communicator)
         params = replace(member.params, n_estimators=member.n_rounds)
         return replace(member, ridge=ridge, forest=self._boost(params, _initial_model(params, ridge), None)[0])
 
     def _choose_ridge(self, params: BoostingParams, valid: Batch) -> RidgeFit:
         score = partial(batch_score, valid, self.communicator)
-        search = RidgeSearch(params, self.shards[0], valid, score, self.communicator)
+        search = RidgeSearch(params, self.shards, valid, score, self.communicator)
         return search.best(self.encoder, np.random.default_rng(self.seed))
 
     def _boost(
@@ -118,10 +122,15 @@ class MemberTrainer:
     def _learner_factory(self, params: BoostingParams) -> Callable[[Matrix], TreeLearner]:
         n_features, n_rows = self.shards[0].features.shape
         n_categories = max(map(len, self.encoder.categories.values()), default=0)
-        threads = max(1, min(self.threads, n_rows * n_features // MIN_CELLS_PER_THREAD))
+        threads = max(1, min(openmp_thread_count(self.threads), n_rows * n_features // MIN_CELLS_PER_THREAD))
         lightgbm_params = params.for_lightgbm(int(self.communicator.allreduce(n_rows)), n_categories)
-        lightgbm_params |= {"num_threads": threads, "seed": self.seed} | self.communicator.lightgbm_params
-        return partial(TreeLearner, categorical=list(self.encoder.categories), params=lightgbm_params)
+        lightgbm_params |= {"num_threads": threads, "seed": self.seed}
+        return partial(
+            TreeLearner,
+            categorical=list(self.encoder.categories),
+            params=lightgbm_params,
+            communicator=self.communicator,
+        )
 
     def _importances(self, ridge: RidgeFit, smooth_pred: Matrix, gains: Vector, tree_pred: Matrix) -> Vector:
         """The ridge coefficients and the split gains, each weighted by how much its part of the prediction varies."""

@@ -9,6 +9,7 @@ Preset = Literal["default", "best"]
 Trees = Literal["shared", "per_output"]
 StartKind = Literal["auto", "linear", "constant"]
 MAX_TERMS = 1024  # of the ridge fit
+MIN_SUBSAMPLE_ROWS = 20  # LightGBM fails if a draw holds no row.
 SHARD_ROWS = 32_000  # One tree sees at least this many rows, where there are so many.
 
 
@@ -51,6 +52,8 @@ class BoostingParams:
 
     def for_lightgbm(self, n_rows: int, n_categories: int) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _FOR_LIGHTGBM} | {
+            "subsample": min(1.0, max(self.subsample, MIN_SUBSAMPLE_ROWS / n_rows)),
+            "extra_trees": bool(self.extra_trees),
             "subsample_freq": int(self.subsample < 1),
             "lambda_l2": 1.0,
             # Sorting this sample is most of the time that binning takes.
@@ -100,8 +103,6 @@ _FOR_LIGHTGBM = (
     "colsample_bytree",
     "max_bin",
     "max_depth",
-    "subsample",
-    "extra_trees",
 )
 _RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "gamma": 1.5}
 _ENSEMBLE: list[dict[str, Any]] = [

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
 from cosboost._utils.communicator import Communicator
-from cosboost._utils.typing import Matrix, Vector
+from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.smooth import NUMBER, Basis, SmoothModel
 from cosboost.training.batches import Batch
@@ -34,7 +34,7 @@ class RidgeFit:
     cosine: float  # on the validation rows
     relevance: Vector  # of each linear term
 
-    def refit(self, train: Batch, communicator: Communicator) -> Self:
+    def refit(self, train: Sequence[Batch], communicator: Communicator) -> Self:
         """The same basis and penalty, solved on other rows."""
         moments = Moments.of(self.model.basis, train, communicator)
         return replace(self, model=moments.solve(self.penalty), mean_target=moments.mean_target)
@@ -52,16 +52,17 @@ class Moments:
     cross: Matrix
 
     @classmethod
-    def of(cls, basis: Basis, train: Batch, communicator: Communicator) -> Self:
-        size, weight = basis.size, train.layout.row_weight
-        gram, cross = np.zeros((size + 1, size + 1)), np.zeros((size + 1, train.targets.shape[1]))
-        for rows, values in _blocks(basis, train):
-            root = np.sqrt(weight[rows])
-            weighted = np.empty((size + 1, len(root)))
-            np.multiply(values, root, out=weighted[:size])
-            weighted[size] = root
-            gram += weighted @ weighted.T
-            cross += weighted @ (train.targets[rows] * root[:, None])
+    def of(cls, basis: Basis, shards: Sequence[Batch], communicator: Communicator) -> Self:
+        size = basis.size
+        gram, cross = np.zeros((size + 1, size + 1)), np.zeros((size + 1, shards[0].targets.shape[1]))
+        for shard in shards:
+            for rows, values in _blocks(basis, shard):
+                root = np.sqrt(shard.layout.row_weight[rows])
+                weighted = np.empty((size + 1, len(root)))
+                np.multiply(values, root, out=weighted[:size])
+                weighted[size] = root
+                gram += weighted @ weighted.T
+                cross += weighted @ (shard.targets[rows] * root[:, None])
         gram, cross = communicator.allreduce(gram), communicator.allreduce(cross)
         total, sums = gram[size, size], gram[size, :size, None]
         mean, mean_target = gram[size, :size] / total, cross[size] / total
@@ -80,7 +81,7 @@ class Moments:
 @dataclass(frozen=True)
 class RidgeSearch:
     params: BoostingParams
-    train: Batch
+    train: Sequence[Batch]
     valid: Batch
     score: Callable[[Matrix], float]  # of predictions for `valid`
     communicator: Communicator
@@ -95,7 +96,7 @@ class RidgeSearch:
             return linear
         order = np.argsort(-linear.relevance, kind="stable")
         trusted = linear.relevance / (1 + DRIFT_WIDENING * drift) ** 2
-        basis = self._rbf_basis(moments.basis.terms[order], trusted[order], moments.std[order], rng)
+        basis = self._rbf_basis(moments, order, trusted, rng)
         rbf = replace(self._rbf_fit(basis, penalty[order]), relevance=linear.relevance[order])
         return rbf if 1 - rbf.cosine < (1 - linear.cosine) * (1 - MIN_RBF_GAIN) else linear
 
@@ -106,8 +107,10 @@ class RidgeSearch:
         terms, limit = np.array(pairs, np.int32).reshape(-1, 2), self.params.n_terms
         if not 0 < limit < len(terms):
             return terms[:limit]
-        targets = self.train.targets - self.train.targets.mean(axis=0, dtype=np.float64)
-        cross = sum(values @ targets[rows] for rows, values in _blocks(Basis.linear(terms), self.train))
+        cross = 0
+        for shard in self.train:
+            targets = shard.targets - shard.targets.mean(axis=0, dtype=np.float64)
+            cross += sum(values @ targets[rows] for rows, values in _blocks(Basis.linear(terms), shard))
         strength = _rounded(np.sum(self.communicator.allreduce(cross) ** 2, axis=1))
         return terms[np.argsort(-strength, kind="stable")[:limit]]
 
@@ -117,17 +120,17 @@ class RidgeSearch:
         sums = sum(values.sum(axis=1, dtype=np.float64) for _, values in _blocks(moments.basis, self.valid))
         return ((allreduce(sums) / allreduce(len(self.valid.targets)) - moments.mean) / (moments.std + 1e-3)) ** 2
 
-    def _rbf_basis(self, terms: Matrix, relevance: Vector, std: Vector, rng: np.random.Generator) -> Basis:
-        """RBF features centred on random rows, with shorter length scales for the terms that matter more."""
-        scales = np.sqrt(relevance[:MAX_RBF_TERMS])
-        scales = _rounded(scales * np.sqrt(self.params.gamma / np.sum((scales * std[:MAX_RBF_TERMS]) ** 2)))
-        rows = np.resize(rng.permutation(len(self.train.targets)), self.params.n_centres)
-        points = Basis.linear(terms[:MAX_RBF_TERMS]).evaluate(self.train.features.take(rows, axis=1), 0, len(rows))
-        # Across processes a centre mixes one row from each, and keeps the variance of a single row.
-        allreduce, world_size = self.communicator.allreduce, self.communicator.world_size
-        mean = allreduce(points.mean(axis=1, dtype=np.float64)) / world_size
-        centres = mean + allreduce(points.T - mean) / np.sqrt(world_size)
-        return Basis(terms, scales, _rounded(centres * scales))
+    def _rbf_basis(self, moments: Moments, order: Index, relevance: Vector, rng: np.random.Generator) -> Basis:
+        """RBF features with shorter length scales for the terms that matter more.
+
+        The centres are drawn from a Gaussian with the rows' mean and covariance, so that the model holds no row.
+        """
+        used = order[:MAX_RBF_TERMS]
+        scales = np.sqrt(relevance[used])
+        scales = _rounded(scales * np.sqrt(self.params.gamma / np.sum((scales * moments.std[used]) ** 2)))
+        covariance = moments.gram[np.ix_(used, used)] / moments.weight + 1e-4 * np.eye(len(used))
+        centres = rng.multivariate_normal(moments.mean[used], covariance, self.params.n_centres, method="cholesky")
+        return Basis(moments.basis.terms[order], scales, _rounded(centres * scales))
 
     def _rbf_fit(self, basis: Basis, linear_penalty: Vector) -> RidgeFit:
         kernel = 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + 1e-3 * np.eye(len(basis.centres))

@@ -23,6 +23,7 @@ from cosboost.model.predictor import Predictor
 from cosboost.model.scaling import Scaling
 from cosboost.training.batches import VALIDATION_SHARE, Batch, RowSelection
 from cosboost.training.blending import member_weights
+from cosboost.training.boosting import ROUNDS_PER_SHARD
 from cosboost.training.length import fit_length
 from cosboost.training.member import Member, MemberTrainer
 from cosboost.training.params import SHARD_ROWS
@@ -88,6 +89,7 @@ class Trainer:
         batch = valid.batch(self.scaling, self.settings.center)
         ridge_batch = batch if len(valid) < 2 * SHARD_ROWS else self._shards(valid, limit=1)[0]
         members = self._each_member(train, len(params), lambda trainer, i: trainer.train(params[i], batch, ridge_batch))
+        members = _kept(members)
         predictor = _averaged(members)
         raw, z = predictor.raw(batch.features), valid.scaled_targets(self.scaling)
         length, offset = fit_length(raw, z, batch.layout, self.communicator)
@@ -95,12 +97,14 @@ class Trainer:
 
     def _retrain(self, earlier: TrainingResult, rows: RowSelection) -> TrainingResult:
         model, members = earlier
-        retrained = self._each_member(rows, len(members), lambda trainer, i: trainer.retrain(members[i]))
+        retrained = self._each_member(
+            rows, len(members), lambda trainer, i: replace(trainer, seed=members[i].seed).retrain(members[i])
+        )
         predictor = replace(_averaged(retrained), length=model.predictor.length, offset=model.predictor.offset)
         return TrainingResult(replace(model, predictor=predictor), retrained)
 
     def _model(self, predictor: Predictor, members: list[Member], flat: bool) -> FittedModel:
-        first, scaling = members[0], self.scaling
+        first, scaling = max(members, key=lambda member: member.weight), self.scaling
         return FittedModel(
             self.encoder,
             predictor,
@@ -114,7 +118,7 @@ class Trainer:
         )
 
     def _importances(self, members: list[Member]) -> Vector:
-        shares = np.bincount(self.encoder.sources, sum(member.importances / member.length for member in members))
+        shares = np.bincount(self.encoder.sources, sum(m.importances * m.weight / m.length for m in members))
         return shares / (shares.sum() or 1)
 
     def _each_member(
@@ -137,7 +141,8 @@ class Trainer:
             return thread_map(one, range(count), self._threads)
 
     def _shards(self, rows: RowSelection, limit: int | None = None) -> list[Batch]:
-        count = 1 if self.communicator.is_distributed else int(np.clip(len(rows) // SHARD_ROWS, 1, MAX_SHARDS))
+        visited = MAX_SHARDS if not self.settings.n_estimators else self.settings.n_estimators // ROUNDS_PER_SHARD
+        count = 1 if self.communicator.is_distributed else max(1, min(len(rows) // SHARD_ROWS, MAX_SHARDS, visited))
         shards = rows.shards(count, np.random.default_rng(self._seed))[:limit]
         return thread_map(lambda shard: shard.batch(self.scaling, self.settings.center), shards, self._threads)
 
@@ -160,12 +165,18 @@ class Trainer:
         return int(self.settings.random_state) % 2**30  # LightGBM's seeds are 32-bit integers.
 
 
+def _kept(members: list[Member]) -> list[Member]:
+    """Those that count in the average, with their weights."""
+    weights = member_weights([member.score for member in members], members[0].params.tolerance)
+    return [
+        replace(m, weight=float(weight / weights.sum())) for m, weight in zip(members, weights, strict=True) if weight
+    ]
+
+
 def _averaged(members: list[Member]) -> Predictor:
     """The members' weighted mean, with each brought to the same typical length first."""
-    weights = member_weights([member.score for member in members], members[0].params.tolerance)
-    kept = [(member, float(weight / member.length)) for member, weight in zip(members, weights, strict=True) if weight]
-    forest = Forest.concatenate([member.forest.scaled_by(factor) for member, factor in kept])
-    return Predictor([member.smooth.scaled_by(factor) for member, factor in kept], forest)
+    forest = Forest.concatenate([member.forest.scaled_by(member.weight / member.length) for member in members])
+    return Predictor([member.smooth.scaled_by(member.weight / member.length) for member in members], forest)
 
 
 def _refuse_target_among_features(table: Any, features: list[str], y: Matrix, targets: list[str]) -> None:

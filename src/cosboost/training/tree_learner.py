@@ -1,14 +1,17 @@
 """LightGBM, used only to find splits: one gradient in, the structure of one tree out."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import lightgbm
 import numpy as np
 
+from cosboost._utils.communicator import LOCAL, Communicator
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.forest import CATEGORIES, MISSING_LEFT, MISSING_RIGHT, Forest
 
+POOLED_ROWS = 100_000  # that the bins of a distributed training come from
 FIXED_PARAMS = {
     "objective": "none",
     "metric": "none",
@@ -23,11 +26,15 @@ FIXED_PARAMS = {
 class TreeLearner:
     """Holds the binned features of one set of rows."""
 
-    def __init__(self, features: Matrix, categorical: Sequence[int], params: dict[str, Any]) -> None:
+    def __init__(
+        self, features: Matrix, categorical: Sequence[int], params: dict[str, Any], communicator: Communicator = LOCAL
+    ) -> None:
         params = FIXED_PARAMS | params
-        labels = np.zeros(features.shape[1], np.float32)
-        dataset = lightgbm.Dataset(features.T, labels, categorical_feature=list(categorical), params=params)
-        self.booster = lightgbm.Booster(params, dataset)
+        binned = partial(_dataset, categorical=list(categorical), params=params)
+        # Left to itself, LightGBM takes each feature's bins from a single process, whose rows may be unlike the rest.
+        bins = binned(_pooled_sample(features, communicator)) if communicator.is_distributed else None
+        dataset = binned(features, bins)
+        self.booster = lightgbm.Booster(params | communicator.lightgbm_params, dataset)
         self.can_split = any(dataset.feature_num_bin(i) > 1 for i in range(len(features)))
 
     def grow(self, gradient: Vector, hessian: Vector) -> tuple[Forest, Vector] | None:
@@ -35,6 +42,17 @@ class TreeLearner:
         if not self.can_split or self.booster.update(fobj=lambda _pred, _data: (gradient, hessian)):
             return None
         return parse_tree(self.booster.model_to_string(1, self.booster.current_iteration() - 1))
+
+
+def _dataset(features: Matrix, bins: Any = None, *, categorical: list[int], params: dict[str, Any]) -> Any:
+    labels = np.zeros(features.shape[1], np.float32)
+    return lightgbm.Dataset(features.T, labels, bins, categorical_feature=categorical, params=params).construct()
+
+
+def _pooled_sample(features: Matrix, communicator: Communicator) -> Matrix:
+    """Rows drawn from every process, the same in each."""
+    rows = np.random.default_rng(0).integers(features.shape[1], size=POOLED_ROWS // communicator.world_size)
+    return np.hstack(list(communicator.allgather(features[:, rows])))
 
 
 def parse_tree(model: str) -> tuple[Forest, Vector]:

@@ -5,6 +5,7 @@ tests/system/test_dask.py grows them across several, inside a network namespace.
 """
 
 import re
+import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -72,6 +73,25 @@ def test_a_worker_grows_trees_on_a_random_split(folder):
         found = experiment.run(config(*PARTS, address), "out")
     assert found["rows_scored"] == approx(600, rel=0.15)
     assert found["cosine"] > found["baseline_ridge"] + 0.1
+
+
+def test_copies_in_different_files_fall_in_one_part(folder, two_workers):
+    write_parts(pd.concat([make_table(1500)] * 2).assign(number=range(3000)))
+    shutil.move("parts/batch=0/0.parquet", "parts/0.parquet")
+    for i in (1, 2):
+        shutil.move(f"parts/batch={i}/0.parquet", f"parts/{i}.parquet")
+    experiment.run(config(*PARTS, *two_workers), "out")
+    assert set(pd.read_parquet("out/predictions.parquet")["id"].value_counts()) == {2}
+    assert "number" not in CosineRegressor.load("out/model").feature_names_in_
+
+
+def test_a_label_is_known_by_its_count_in_all_files(folder, two_workers):
+    table = make_table(40_000)
+    table.loc[1000::4000, "colour"], table.loc[[7, 9], "colour"] = "scarce", "private"
+    write_parts(table)
+    experiment.run(config(*PARTS, *BY_TIME, *two_workers), "out")
+    saved = Path("out/model/model.json").read_text()
+    assert "scarce" in saved and "private" not in saved
 
 
 @pytest.mark.parametrize(

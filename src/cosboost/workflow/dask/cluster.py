@@ -15,7 +15,7 @@ from cosboost.errors import InputError
 from cosboost.workflow.dask.allreduce import socket_allreduce
 
 TASK_PREFIX = "cosboost-"
-Task = Callable[[Communicator, int, int], Any]  # of the communicator, the worker's rank and its number of threads
+Task = Callable[[Communicator, int], Any]  # of the communicator and the worker's number of threads
 
 
 @contextmanager
@@ -93,7 +93,7 @@ class Cluster:
 
 def _run_linked(task: Task, link: Any, world_size: int, lightgbm: dict[str, Any], rank: int, threads: int) -> Any:
     with link() as allreduce:
-        return task(Communicator(allreduce, world_size, lightgbm), rank, threads)
+        return task(Communicator(allreduce, world_size, rank, lightgbm), threads)
 
 
 def _free_ports(host: str) -> list[int]:

@@ -18,8 +18,8 @@ from cosboost.workflow.config import Config
 from cosboost.workflow.dask.cluster import Cluster, connect
 from cosboost.workflow.dask.partitions import GAP, Partitions
 from cosboost.workflow.data.dataset import DataFacts, Dataset
+from cosboost.workflow.data.leaks import refuse_target_copies
 from cosboost.workflow.data.plan import LoadPlan
-from cosboost.workflow.data.screening import with_categories
 from cosboost.workflow.data.splits import describe_holdout
 from cosboost.workflow.data.tables import parquet
 from cosboost.workflow.reports.run_report import write_report
@@ -41,8 +41,10 @@ class Survey:
     facts: DataFacts
     encoder: FeatureEncoder
 
-    def dataset(self, communicator: Communicator, rank: int) -> Dataset:
-        table, blocks, fold = self.partitions.slice(rank, communicator.world_size, self.counts, self.first_rows)
+    def dataset(self, communicator: Communicator) -> Dataset:
+        table, blocks, fold = self.partitions.slice(
+            communicator.rank, communicator.world_size, self.counts, self.first_rows
+        )
         return Dataset(table, self.partitions.plan.roles, blocks, [fold], self.facts, communicator, self.encoder)
 
 
@@ -92,19 +94,19 @@ def _survey(cluster: Cluster, plan: LoadPlan) -> Survey:
         raise InputError(f"{counts.sum():,} usable rows are too few for {world_size} workers. Train on one machine.")
 
     sample = pd.concat([survey.sample for survey in surveys])
-    plan = plan.screened(sample, is_sample=True)
+    plan = partitions.plan
+    refuse_target_copies(sample, plan.roles)
+    labels = {name: sum((s.label_counts[name] for s in surveys), Counter[str]()) for name in surveys[0].label_counts}
     left_out = sum((survey.left_out for survey in surveys), Counter[str]())
     remarks = [describe_holdout(plan.split_kind, *counts.sum(axis=0).tolist()), f"Training on {world_size} workers."]
     facts = plan.facts(project.text_hash(*cluster.map(project.file_hash, paths)), sum(sizes), left_out, sample, remarks)
-    encoder = fit_encoder(with_categories(sample, plan.roles.features)[plan.roles.features], facts.reading["missing"])
-    return Survey(replace(partitions, plan=plan), counts, np.cumsum([0, *sizes]), facts, encoder)
+    encoder = fit_encoder(sample[plan.roles.features], facts.reading["missing"], labels)
+    return Survey(partitions, counts, np.cumsum([0, *sizes]), facts, encoder)
 
 
-def _run_stages(
-    config: Config, survey: Survey, folder: Path, communicator: Communicator, rank: int, threads: int
-) -> Any:
+def _run_stages(config: Config, survey: Survey, folder: Path, communicator: Communicator, threads: int) -> Any:
     """What each worker does. All end with the same model and scores, so only the first returns them."""
-    dataset = survey.dataset(communicator, rank)
+    dataset, rank = survey.dataset(communicator), communicator.rank
     scalings = fit_scaler(dataset, config.scaler, config.weights)
     model = config.model.model_copy(update={"n_jobs": config.model.parameters.get("n_jobs", threads)})
     trained = train(dataset, scalings, config.objective, model)

@@ -8,17 +8,18 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from cosboost._utils.duplicates import row_hashes
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.metrics.intervals import MAX_BLOCKS, TIME_BLOCKS
-from cosboost.model.columns import ColumnKind, kind_of
+from cosboost.model.columns import ColumnKind, count_labels, kind_of
 from cosboost.workflow.data.plan import LoadPlan
-from cosboost.workflow.data.screening import usable_rows
-from cosboost.workflow.data.splits import Fold, parse_gap
+from cosboost.workflow.data.screening import as_numeric_rows, usable_rows
+from cosboost.workflow.data.splits import Fold, find_units, parse_gap
 from cosboost.workflow.data.tables import read_batches
 
 TRAIN, VALID, TEST, GAP = range(4)  # the parts that a row can fall in
 QUANTILES = 2000  # of each file's times, from which the cuts are found
-KIND_ROWS = 100_000  # from which the columns' kinds are inferred
+HEAD_ROWS = 100_000
 BATCH_CELLS = 2_000_000
 
 
@@ -26,6 +27,7 @@ class FileSurvey(NamedTuple):
     counts: Index  # of the usable rows in each part
     left_out: Counter[str]
     sample: pd.DataFrame  # of the training rows
+    label_counts: dict[str, Counter[str]]  # of each text feature, in the training rows
 
     @property
     def n_rows(self) -> int:
@@ -36,11 +38,18 @@ class FileSurvey(NamedTuple):
 class Partitions:
     plan: LoadPlan
     kinds: dict[str, ColumnKind]
+    ties_copies: bool  # False for a coarse table, in which identical rows are separate observations
     cuts: Vector | None = None  # in time: where validation begins, then each block of test rows
 
     @classmethod
     def of(cls, plan: LoadPlan) -> Self:
-        return cls(plan, {str(name): kind_of(column) for name, column in plan.read(KIND_ROWS).items()})
+        """Kinds, row numbers and the nature of repeats all show in the first rows."""
+        head = usable_rows(plan.read(HEAD_ROWS), plan.roles)[0]
+        kinds = {str(name): kind_of(column) for name, column in head.items()}
+        plan = plan.screened(head, is_sample=True)
+        n_distinct = len(np.unique(_row_hashes(head, plan)))
+        n_units = len(np.unique(find_units(head, plan.roles, "random")))
+        return cls(plan, kinds, ties_copies=n_units - n_distinct <= len(head) / 2)
 
     def time_quantiles(self, file: int) -> tuple[Vector, int]:
         """Evenly spaced quantiles of a file's times, and how many rows they stand for."""
@@ -58,11 +67,14 @@ class Partitions:
 
     def survey(self, file: int, sample_rows: int) -> FileSurvey:
         counts, left_out, sample = np.zeros(4, np.intp), Counter[str](), None
+        labels = {name: Counter[str]() for name in self.plan.roles.features if self.kinds[name] == "text"}
         for i, (batch, unusable, part, _) in enumerate(self._split_batches(file)):
             counts, left_out = counts + np.bincount(part, minlength=4), left_out + unusable
             keys = np.random.default_rng([file, i]).random((part == TRAIN).sum())
             sample = pd.concat([sample, batch[part == TRAIN].set_axis(keys)]).sort_index().iloc[:sample_rows]
-        return FileSurvey(counts, left_out, sample)
+            for name in labels:
+                labels[name] += count_labels(batch.loc[part == TRAIN, name].astype("category"))
+        return FileSurvey(counts, left_out, sample, labels)
 
     def slice(self, rank: int, world_size: int, counts: Matrix, first_rows: Index) -> tuple[pd.DataFrame, Index, Fold]:
         """One worker's equal share of the training, validation and test rows, however uneven the files are.
@@ -97,10 +109,17 @@ class Partitions:
         rng = np.random.default_rng([self.plan.split.seed, file])
         for batch, left_out in self._batches(file, self.plan.roles.used):
             if self.cuts is None:
-                part = np.searchsorted(self._shares_before, rng.random(len(batch)))
-                yield batch, left_out, part, rng.integers(MAX_BLOCKS, size=len(batch))
+                yield batch, left_out, *self._split_at_random(batch, rng)
             else:
                 yield batch, left_out, *self._split_by_time(batch[self.plan.roles.time].to_numpy(), self.cuts)
+
+    def _split_at_random(self, batch: pd.DataFrame, rng: np.random.Generator) -> tuple[Index, Index]:
+        """By a hash of each row, so that its copies fall in the same part and block, whatever file they are in."""
+        keys = (
+            _row_hashes(batch, self.plan) if self.ties_copies else rng.integers(2**64, size=len(batch), dtype=np.uint64)
+        )
+        keys = pd.util.hash_array(keys + np.uint64(self.plan.split.seed))
+        return np.searchsorted(self._shares_before, keys / 2.0**64), (keys % np.uint64(MAX_BLOCKS)).astype(np.intp)
 
     def _split_by_time(self, times: Vector, cuts: Vector) -> tuple[Index, Index]:
         period = np.searchsorted(cuts, times, side="right")
@@ -116,3 +135,7 @@ class Partitions:
         for batch in read_batches(self.plan.path, self.plan.data, kinds=kinds, rows=rows, file=file):
             yield usable_rows(batch.set_axis(batch.index + first), self.plan.roles)
             first += len(batch)
+
+
+def _row_hashes(table: pd.DataFrame, plan: LoadPlan) -> Vector:
+    return row_hashes(as_numeric_rows(table, plan.roles.features + plan.roles.targets))

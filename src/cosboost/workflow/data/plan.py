@@ -12,6 +12,7 @@ from cosboost.model.columns import kind_of
 from cosboost.workflow.config import DataConfig, SplitConfig
 from cosboost.workflow.data import screening
 from cosboost.workflow.data.dataset import DataFacts
+from cosboost.workflow.data.leaks import refuse_target_copies
 from cosboost.workflow.data.roles import ColumnRoles
 from cosboost.workflow.data.splits import SplitKind, split_kind
 from cosboost.workflow.data.tables import column_names, read_table
@@ -43,9 +44,10 @@ class LoadPlan:
 
     def screened(self, table: pd.DataFrame, is_sample: bool = False) -> Self:
         """The plan without the features that these rows show to be useless. One that leaks a target is refused."""
-        screening.refuse_leaks(table, self.roles)
         features, unused = screening.usable_features(table, self.roles.features, is_sample)
-        return replace(self, roles=replace(self.roles, features=features), unused=self.unused | unused)
+        roles = replace(self.roles, features=features)
+        refuse_target_copies(table, roles)
+        return replace(self, roles=roles, unused=self.unused | unused)
 
     @property
     def in_time_order(self) -> bool:

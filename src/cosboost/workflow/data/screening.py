@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from cosboost._utils.typing import Matrix
 from cosboost.errors import InputError
-from cosboost.model.columns import kind_of
+from cosboost.model.columns import kind_of, normalised_label
+from cosboost.workflow.data.leaks import is_row_number
 from cosboost.workflow.data.roles import ColumnRoles
 
 
@@ -20,6 +22,8 @@ def usable_rows(table: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, 
             f"data.time names {roles.time!r}, which holds text such as {table[roles.time].dropna().iloc[0]!r} that "
             "would not sort as time. Set data.date_format to its strptime pattern."
         )
+    if roles.time and isinstance(table[roles.time].dtype, pd.DatetimeTZDtype):
+        table = table.assign(**{roles.time: table[roles.time].dt.tz_convert(None)})  # NumPy has no time zones.
     left_out: Counter[str] = Counter()
     keep = np.ones(len(table), bool)
     reasons = {"a target is empty": table[roles.targets].isna().any(axis=1)}
@@ -37,22 +41,18 @@ def usable_features(
 ) -> tuple[list[str], dict[str, list[str]]]:
     """The features that can teach something, and the others by reason. A sample cannot show that one is constant."""
     constant = [] if is_sample else [name for name in features if _is_constant(table[name])]
-    unique = [name for name in features if _is_unique_text(table[name]) and len(table) > 1]
-    useless = {*constant, *unique}
-    usable = [name for name in features if name not in useless]
-    if not (usable or constant):
+    reasons = {
+        "a different text in every row, like an id": [name for name in features if _is_unique_text(table[name])],
+        "row numbers, which give away any target that the table was sorted by": [
+            name for name in features if is_row_number(table[name])
+        ],
+    }
+    useless = set(constant).union(*reasons.values())
+    if usable := [name for name in features if name not in useless]:
+        return usable, {"the same in every row": constant} | reasons
+    if not constant:
         raise InputError("No column is left to be a feature. Check data.targets and data.drop.")
-    reasons = {"the same in every row": constant if usable else [], "a different text in every row, like an id": unique}
-    return usable or constant, reasons
-
-
-def refuse_leaks(table: pd.DataFrame, roles: ColumnRoles) -> None:
-    targets = {table[name].iloc[:50].to_numpy(float).tobytes(): name for name in roles.targets}
-    for name in roles.features:
-        if kind_of(column := table[name]) == "number" and not _is_constant(column):
-            target = targets.get(column.iloc[:50].to_numpy(float).tobytes())
-            if target and (column == table[target]).all():
-                raise InputError(f"{name!r} is a copy of the target {target!r}, so the score would be false. Drop it.")
+    return constant, reasons
 
 
 def _is_constant(column: pd.Series) -> bool:
@@ -60,7 +60,7 @@ def _is_constant(column: pd.Series) -> bool:
 
 
 def _is_unique_text(column: pd.Series) -> bool:
-    return kind_of(column) == "text" and column.iloc[:1000].is_unique and column.is_unique
+    return kind_of(column) == "text" and len(column) > 1 and column.iloc[:1000].is_unique and column.is_unique
 
 
 def with_categories(table: pd.DataFrame, features: list[str]) -> pd.DataFrame:
@@ -69,11 +69,11 @@ def with_categories(table: pd.DataFrame, features: list[str]) -> pd.DataFrame:
 
 
 def near_duplicate_labels(features: pd.DataFrame) -> Iterator[str]:
-    """Labels that differ only in case may be one label mistyped, or two codes."""
+    """Labels that differ only in case, or in how a number is written, may be one label mistyped, or two codes."""
     for name, column in features.items():
         if kind_of(column) == "text":
             labels = pd.Series(column.dropna().unique())
-            folded = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+            folded = labels.astype(str).str.normalize("NFKC").str.rstrip(".").map(normalised_label)
             if (twice := folded.duplicated()).any():
                 twins = " and ".join(map(repr, labels[folded == folded[twice].iloc[0]][:2]))
                 yield f"{name} has both {twins}, which count as different. If they are the same, spell them alike."
@@ -88,3 +88,11 @@ def _check_numbers(column: pd.Series, is_target: bool) -> None:
         raise InputError(
             f"The {role} {column.name!r} has {column[bad].iloc[0]} in row {bad.idxmax() + 1}. Correct that cell."
         )
+
+
+def as_numeric_rows(table: pd.DataFrame, names: list[str]) -> Matrix:
+    """These columns as numbers that are equal where the cells are, for finding copies of a row."""
+    hashed = {
+        name: pd.util.hash_pandas_object(table[name], index=False) for name in names if kind_of(table[name]) != "number"
+    }
+    return table[names].assign(**hashed).to_numpy(np.float64)

@@ -1,6 +1,6 @@
 """Which rows train, which stop the training, and which are scored.
 
-Cuts fall between units: rows that must stay together because they share a group or a timestamp.
+Cuts fall between units: rows that must stay together because they share a group or a timestamp, or are copies.
 """
 
 from dataclasses import dataclass
@@ -9,10 +9,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from cosboost._utils.duplicates import copy_groups
 from cosboost._utils.typing import Index, Vector
 from cosboost.errors import InputError
 from cosboost.workflow.config import SplitConfig
 from cosboost.workflow.data.roles import ColumnRoles
+from cosboost.workflow.data.screening import as_numeric_rows
 
 SplitKind = Literal["random", "group", "time"]
 MIN_TRAINING_ROWS = 10
@@ -48,7 +50,9 @@ def find_units(table: pd.DataFrame, roles: ColumnRoles, kind: SplitKind) -> Inde
         return units
     if roles.group:
         return pd.factorize(table[roles.group])[0]
-    return pd.factorize(table[roles.time], sort=True)[0] if roles.time else np.arange(len(table))
+    if roles.time:
+        return pd.factorize(table[roles.time], sort=True)[0]
+    return copy_groups(as_numeric_rows(table, roles.features), as_numeric_rows(table, roles.targets))
 
 
 def make_folds(split: SplitConfig, kind: SplitKind, units: Index, times: Vector | None, own_test: Index) -> list[Fold]:
@@ -126,6 +130,6 @@ def _check(folds: list[Fold], kind: SplitKind, units: Index) -> None:
         return
     fix = "Add rows, or use fewer folds or a shorter split.gap."
     if (n_units := units.max() + 1) < len(units):
-        fix = f"Only {n_units} sets of them can be parted without cutting through a group or a timestamp."
-        fix += " Use split=group, or leave out data.group or split.gap." if kind == "time" else " Add groups."
+        fix = f"Only {n_units} sets of them can be split without parting a group, a timestamp or the copies of a row."
+        fix += " Use split=group, or leave out data.group or split.gap." if kind == "time" else " Add other rows."
     raise InputError(f"{len(units):,} usable rows are too few to split into training, validation and test rows. {fix}")

@@ -2,13 +2,15 @@
 
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
+from cosboost._utils.duplicates import copy_groups
 from cosboost.errors import InputError
-from cosboost.model.columns import kind_of
+from cosboost.model.columns import has_time_zone, kind_of
 from cosboost.workflow.config import DataConfig
 from cosboost.workflow.data.roles import ColumnRoles
-from cosboost.workflow.data.screening import usable_rows
+from cosboost.workflow.data.screening import as_numeric_rows, usable_rows
 from cosboost.workflow.data.tables import column_names, find_column, read_batches
 from cosboost.workflow.project import locate
 
@@ -32,6 +34,10 @@ def read(data: DataConfig, roles: ColumnRoles, like: pd.DataFrame) -> tuple[pd.D
     test, left_out = usable_rows(test.reset_index(drop=True), roles)
     if test.empty:
         raise InputError("No row of data.test_path has all its targets. To predict them, use cosboost predict.")
+    for name in (name for name in roles.features if kinds[name] == "time"):
+        if {has_time_zone(test[name]), has_time_zone(like[name])} == {True, False}:
+            raise InputError(f"{name!r} has a time zone in only one of data.path and data.test_path. Write both alike.")
+        test[name] = test[name].astype(like[name].dtype) if test[name].notna().any() else like[name].iloc[:0]
     return test, left_out
 
 
@@ -41,20 +47,21 @@ def appended(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> pd.
     return pd.concat([table, test])
 
 
-def overlaps(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> list[str]:
-    """What a test file shares with the training table. Only a complete copy is refused."""
-
-    def fingerprints(rows: pd.DataFrame) -> pd.Series:
-        cells = rows[roles.features + roles.targets]
-        return pd.util.hash_pandas_object(
-            cells.astype({n: float for n in cells if kind_of(cells[n]) == "number"}), index=False
-        )
-
-    shared = {"are also in the training table": fingerprints(test).isin(fingerprints(table))}
-    if all(shared["are also in the training table"]):
+def without_copies(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, Counter[str]]:
+    """The training table without the rows that the test file repeats, and their count."""
+    both = pd.concat([table, test])
+    groups = copy_groups(as_numeric_rows(both, roles.features), as_numeric_rows(both, roles.targets))
+    is_copy = np.isin(groups[: len(table)], groups[len(table) :])
+    if np.isin(groups[len(table) :], groups[: len(table)]).all():
         raise InputError(
             "Every row of data.test_path is also a training row, which gives a false score. Give other rows."
         )
+    return table[~is_copy], +Counter({"they are also in data.test_path": int(is_copy.sum())})
+
+
+def overlaps(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> list[str]:
+    """The groups and times that a test file shares with the training table. That cut is the user's own choice."""
+    shared = {}
     if roles.group:
         shared["are of groups that were trained on"] = test[roles.group].isin(table[roles.group])
     if roles.time:

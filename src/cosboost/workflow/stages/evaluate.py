@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cosboost._utils.communicator import Communicator
-from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost._utils.typing import Index, Vector
 from cosboost.baselines import ConstantBaseline, random_cosines
 from cosboost.errors import DataWarning, InputError
 from cosboost.metrics.intervals import BlockScores
@@ -134,16 +134,18 @@ def _target_table(dataset: Dataset, scaling: Scaling, reference: ScaledPredictio
     columns = {
         "asked_share": scaling.requested_shares,
         "real_share": real_shares(scaling, dataset.y(rows), dataset.weight(rows), communicator),
-        "correlation": _correlations(reference.pooled_true, reference.pooled(reference.pred), communicator),
+        "correlation": _correlations(reference, communicator),
     }
     return pd.DataFrame(columns, pd.Index(dataset.roles.targets, name="target")).round(DECIMALS)
 
 
-def _correlations(true: Matrix, pred: Matrix, communicator: Communicator) -> Vector:
-    """Pearson's r for each target, between its parts in the true and in the predicted directions."""
+def _correlations(test: ScaledPredictions, communicator: Communicator) -> Vector:
+    """Pearson's r for each target: between its parts in the true and the predicted directions, or within groups."""
+    if test.source.metric != "rows":
+        return np.array([replace(test, source=replace(test.source, center=True)).scores().score])
     standardised = []
-    for z in (true, pred):
-        columns = WeightedColumns.of(unit_rows(z) if z.shape[1] > 1 else z, None, communicator)
+    for z in (test.true, test.pred):
+        columns = WeightedColumns.of(unit_rows(z), None, communicator)
         mean, std = columns.mean_and_std()
         standardised.append((columns.values - mean) * reciprocal(std) * (std > 1e-12 * np.abs(mean)))
     return columns.average(standardised[0] * standardised[1])

@@ -1,5 +1,6 @@
 """The train stage."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -71,7 +72,9 @@ class FoldModels:
         return Predictions.of(self.dataset, predicted)
 
 
-def fit_encoder(X: pd.DataFrame, missing: list[str | float]) -> FeatureEncoder:
+def fit_encoder(
+    X: pd.DataFrame, missing: list[str | float], label_counts: dict[str, Counter[str]] | None = None
+) -> FeatureEncoder:
     """The model keeps the numbers that stand for an empty cell, since served rows pass through no reader."""
     codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
-    return FeatureEncoder.fit(X, tuple(map(float, codes)))
+    return FeatureEncoder.fit(X, tuple(map(float, codes)), label_counts)

@@ -1,6 +1,6 @@
 import bz2
 import gzip
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 import openpyxl
@@ -15,6 +15,7 @@ from cosboost.workflow.data.tables import column_names, read_batches, read_table
 
 CLEAN = "site,when,temp\nA,2024-03-13 06:00:00,1.5\nB,2024-03-04 18:30:00,-1200.25\n"
 TIMES = [datetime(2024, 3, 13, 6), datetime(2024, 3, 4, 18, 30)]
+IN_UTC = [time.replace(tzinfo=UTC) for time in TIMES]
 VALUES = {"site": ["A", "B"], "when": TIMES, "temp": [1.5, -1200.25]}
 KINDS = {"site": "text", "when": "time", "temp": "number"}
 
@@ -68,7 +69,7 @@ def test_every_spelling_gives_the_same_values(save, content):
         "%d.%m.%Y %H:%M",
         "%d-%b-%Y %H:%M",
         "%A, %B %d, %Y %H:%M",
-        "%Y-%m-%dT%H:%MZ",
+        "%Y-%m-%dT%H:%M",
     ],
 )
 def test_date_spellings(save, pattern):
@@ -77,7 +78,10 @@ def test_date_spellings(save, pattern):
 
 
 def test_offsets_become_utc(save):
-    assert read_table(save("t\n2024-03-13T08:00:00+02:00\n2024-03-04 13:00-0530\n"))["t"].tolist() == TIMES
+    assert read_table(save("t\n2024-03-13T08:00:00+02:00\n2024-03-04 13:00-0530\n"))["t"].tolist() == IN_UTC
+    assert read_table(save("t\n2024-03-13T06:00Z\n2024-03-04 18:30 UTC\n"))["t"].tolist() == IN_UTC
+    with pytest.raises(InputError, match="with and without a time zone"):
+        read_table(save("t\n2024-03-13T06:00Z\n2024-03-04 18:30\n"))
 
 
 def test_awkward_paths_and_names_are_literal(save):
@@ -191,7 +195,7 @@ def test_parquet(tmp_path):
     when = pd.to_datetime(["2024-03-13 07:00", "2024-03-04 19:30"]).tz_localize("Etc/GMT-1")
     pd.DataFrame({"id": [7, 8], "when": when, "x": np.float32([-9.9, 2])}, index=[5, 3]).to_parquet(tmp_path / "t.pq")
     table = read_table(tmp_path / "t.pq", ReadOptions(missing=[-9.9]), text=["id"])
-    assert table.fillna({"x": 0}).to_dict("list") == {"id": [7, 8], "when": TIMES, "x": [0, 2]}
+    assert table.fillna({"x": 0}).to_dict("list") == {"id": [7, 8], "when": IN_UTC, "x": [0, 2]}
     assert batched(tmp_path / "t.pq", {"id": "text"})["id"].tolist() == ["7", "8"]
 
 

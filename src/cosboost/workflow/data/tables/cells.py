@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cosboost.errors import InputError
-from cosboost.model.columns import ColumnKind
+from cosboost.model.columns import ZONED_TIME, ColumnKind
 from cosboost.workflow.config import DATE_ORDERS, ReadOptions
 from cosboost.workflow.data.tables.numbers import parse_numbers, plain_numbers
 from cosboost.workflow.data.tables.times import TIME, parse_times
@@ -70,6 +70,7 @@ class Column:
         )
         self.readings: list[str] = [chosen] if chosen else list(possible)
         self.rows_read = 0
+        self.zones_seen: set[bool] = set()
 
     def read(self, cells: pa.Array) -> pd.Series | np.ndarray:
         if self.kind == "text":
@@ -78,10 +79,20 @@ class Column:
         self.rows_read += len(cells)
         return values
 
-    def _times(self, cells: pa.Array) -> np.ndarray:
+    def _times(self, cells: pa.Array) -> pd.Series:
+        """In UTC if the cells have a time zone, and else without one."""
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-            return cells.to_numpy(zero_copy_only=False).astype(TIME)
-        return self._spelt(cells)
+            times, zoned = cells.to_numpy(zero_copy_only=False).astype(TIME), bool(getattr(cells.type, "tz", None))
+        else:
+            times, zoned = self._spelt(cells), self._has_zone(as_tokens(cells, self.options.missing))
+        return pd.Series(times).dt.tz_localize("UTC" if zoned else None)
+
+    def _has_zone(self, tokens: pa.Array) -> bool:
+        zoned = pc.match_substring_regex(tokens.unique(), ZONED_TIME).drop_null()
+        self.zones_seen |= set(zoned.unique().to_pylist())
+        if len(self.zones_seen) > 1:
+            raise InputError(f"Column {self.name!r} has times with and without a time zone. Give all or none one.")
+        return True in self.zones_seen
 
     def _numbers(self, cells: pa.Array) -> np.ndarray:
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
