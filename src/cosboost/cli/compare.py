@@ -4,7 +4,6 @@ from pathlib import Path
 
 from cosboost.workflow.reports import comparison_report
 from cosboost.workflow.runs import comparison
-from cosboost.workflow.runs.folder import RunFolder
 from cosboost.workflow.runs.sweeps import Sweep
 from cosboost.workflow.tracking import runs
 
@@ -14,7 +13,10 @@ def compare(sweep: Path | None) -> None:
 
 
 def report(sweep: Sweep) -> None:
-    result, folder = comparison.compare(sweep), RunFolder(sweep.folder / "comparison")
-    comparison_report.save(result, sweep)
-    print(f"\n{comparison_report.text(result)}\nTable and plots: {folder.path}")
-    runs.log_comparison(sweep.parent, folder, result.jobs[0].name)
+    for job in sweep.jobs():
+        job.folder.refuse_mixed()
+    result = comparison.compare(sweep)
+    print(f"\n{comparison_report.text(result)}")
+    files = comparison_report.save(result, sweep)
+    print(f"Table and plots: {files[0].parent}")
+    runs.log_comparison(sweep.parent, files, result.jobs[0].name)

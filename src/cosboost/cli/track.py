@@ -11,6 +11,8 @@ from cosboost.workflow.tracking import runs
 def track(folder: Path, name: str | None = None) -> None:
     run = RunFolder(folder)
     run.read("metrics.json")
-    config = yaml.safe_load((run / "config.yaml").read_bytes())
-    logged = runs.log_once(run, config, name or folder.absolute().name)
+    with run.locked():
+        run.refuse_mixed()
+        config = yaml.safe_load((run / "config.yaml").read_bytes())
+        logged = runs.log_once(run, config, name or folder.absolute().name)
     print("Logged to MLflow (see it with: cosboost ui)." if logged else "MLflow already holds this run.")

@@ -7,6 +7,7 @@ digests of the other two files, so a folder cannot be cut short, edited or mixed
 import hashlib
 import io
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
 
 FORMAT = 2
-MODEL, SCALER, ARRAYS = "model.json", "scaler.json", "arrays.npz"
+FILES = MODEL, SCALER, ARRAYS = "model.json", "scaler.json", "arrays.npz"
 _DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, FileNotFoundError, zipfile.BadZipFile)
 
 
@@ -34,14 +35,21 @@ class _Unreadable(InputError):
 
 
 def write_folder(folder: Path, contents: Contents) -> None:
-    if folder.exists() and not (folder.is_dir() and {p.name for p in folder.iterdir()} <= {MODEL, SCALER, ARRAYS}):
-        raise InputError(f"{folder} exists and holds more than a model. Choose a new or empty folder.")
+    if folder.exists() and not _is_replaceable(folder):
+        raise InputError(f"{folder} exists and holds more than a model of cosboost's. Choose a new or empty folder.")
     with atomic_write(folder) as draft:
         draft.mkdir()
         np.savez(draft / ARRAYS, allow_pickle=False, **contents.arrays)
         write_json(draft / SCALER, contents.scaler)
         digests = {name: _digest((draft / name).read_bytes()) for name in (ARRAYS, SCALER)}
         write_json(draft / MODEL, contents.description | {"files": digests})
+
+
+def _is_replaceable(folder: Path) -> bool:
+    """Empty, or holding only a model, even a damaged one. Other libraries also name their file model.json."""
+    if not folder.is_dir() or not (names := {path.name for path in folder.iterdir()}) <= set(FILES):
+        return False
+    return not names or (MODEL in names and bool(re.match(rb'{\s*"format": \d', (folder / MODEL).read_bytes())))
 
 
 def read_folder(folder: Path) -> Contents:

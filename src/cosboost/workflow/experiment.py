@@ -43,7 +43,7 @@ def run(config: Mapping[str, Any], folder: str | Path, load: Loader = load) -> d
         else:
             _run_stages(parsed, load(parsed.data, parsed.split), draft)
         draft.write("config.yaml", yaml.safe_dump(parsed.model_dump(mode="json"), allow_unicode=True, sort_keys=False))
-    return final.read("metrics.json")
+        return draft.read("metrics.json")  # Once the block ends, another run may replace the folder.
 
 
 def _run_stages(config: Config, dataset: Dataset, folder: RunFolder) -> None:

@@ -1,17 +1,20 @@
 """A comparison as text, as a table and as plots."""
 
 import shlex
+from pathlib import Path
 
 import pandas as pd
 
-from cosboost._utils.files import atomic_write
 from cosboost.workflow import project
 from cosboost.workflow.data.tables import write_batches
 from cosboost.workflow.reports import charts
 from cosboost.workflow.runs.comparison import Comparison
+from cosboost.workflow.runs.manifest import Manifest
 from cosboost.workflow.runs.sweeps import Sweep
 
 MAX_PLOTTED = 24
+FILES = ("ranking.csv", "comparison.txt", "ranking.svg", "trade_off.svg")
+HEADING = "Ranked on validation rows in the reference space."
 
 
 def text(comparison: Comparison) -> str:
@@ -22,7 +25,7 @@ def text(comparison: Comparison) -> str:
     ]
     shown[""] = comparison.ranking["verdict"]
     lines = [
-        "Ranked on validation rows in the reference space. Own scores do not compare between runs.",
+        f"{HEADING} Own scores do not compare between runs.",
         _table(shown),
     ]
     if not comparison.has_test_rows:
@@ -41,13 +44,15 @@ def text(comparison: Comparison) -> str:
     return "\n".join(lines)
 
 
-def save(comparison: Comparison, sweep: Sweep) -> None:
+def save(comparison: Comparison, sweep: Sweep) -> list[Path]:
+    """Write the sweep's comparison/ folder, and return its files."""
     ranking, targets = comparison.ranking, comparison.targets
     top = ranking.head(MAX_PLOTTED)
     behind = {"validation": top["valid"] - top["valid"].iloc[0], "test, with 95% interval": top["difference"]}
     spread = (targets.max(axis=1) - targets.min(axis=1)).nlargest(MAX_PLOTTED).index
     moved = targets[targets.index.isin(spread)]
-    with atomic_write(sweep.folder / "comparison") as draft:
+    manifest = Manifest(sweep.folder / "comparison", "comparison")
+    with manifest.replacing(manifest.own_files(FILES if _holds_comparison(manifest.folder) else ())) as draft:
         table = ranking.join(comparison.spaces.add_prefix("test_in_space_of_")).rename_axis("rank").reset_index()
         write_batches(draft / "ranking.csv", [table.round(6)])
         files = {
@@ -65,6 +70,12 @@ def save(comparison: Comparison, sweep: Sweep) -> None:
         }
         for name, content in files.items():
             (draft / name).write_bytes(content.encode())
+    return [manifest.folder / name for name in FILES]
+
+
+def _holds_comparison(folder: Path) -> bool:
+    summary = folder / "comparison.txt"
+    return summary.is_file() and summary.read_bytes().startswith(HEADING.encode())
 
 
 def _table(frame: pd.DataFrame, digits: int = 4) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from jinja2 import Template
 
-from cosboost._utils.files import atomic_write
 from cosboost.model.fitted import FittedModel
 from cosboost.workflow.data.tables import write_batches
 from cosboost.workflow.reports import charts
@@ -24,18 +23,17 @@ def write_report(folder: RunFolder, evaluation: Evaluation, model: FittedModel) 
     metrics = evaluation.metrics
     plots = [*_scores(evaluation), *_targets(evaluation.targets), *_model(model)]
     folder.reopen()
-    with atomic_write(folder / "plots") as draft:
-        curve = pd.DataFrame(model.learning_curve, columns=["round", "valid_cosine"]).round(10)
-        write_batches(draft / "learning_curve.csv", [curve])
-        write_batches(draft / "targets.csv", [evaluation.targets.reset_index()])
-        for name, svg, _ in plots:
-            (draft / f"{name}.svg").write_bytes(svg.encode())
+    curve = pd.DataFrame(model.learning_curve, columns=["round", "valid_cosine"]).round(10)
+    tables = {"learning_curve.csv": curve, "targets.csv": evaluation.targets.reset_index()}
+    for name, table in tables.items():
+        write_batches(folder / "plots" / name, [table])
+    for name, svg, _ in plots:
+        folder.write(f"plots/{name}.svg", svg)
     template = Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True, trim_blocks=True)
     figures = [(name, b64encode(svg.encode()).decode(), caption) for name, svg, caption in plots]
     page = template.render(metrics=metrics, verdict=verdict(metrics), summary=evaluation.facts.summary, figures=figures)
     folder.write("report.html", page)
-    folder.write("details.json", evaluation.details())
-    folder.write("metrics.json", metrics)
+    folder.save_scores(metrics, evaluation.details(), [*tables, *(f"{name}.svg" for name, _, _ in plots)])
 
 
 def _scores(evaluation: Evaluation) -> Iterator[Plot]:

@@ -1,10 +1,14 @@
-"""The files of one run. `metrics.json` is written last and removed first, so it marks a run that is whole."""
+"""The files of one run.
+
+`metrics.json` is written last and removed first, so it marks a run that finished. DVC restores each stage's outputs
+separately, so `details.json` also holds the digests of the files that it describes.
+"""
 
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +17,8 @@ from filelock import FileLock
 
 from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
+from cosboost.workflow.project import file_hash
+from cosboost.workflow.runs.manifest import Manifest, stays_inside
 
 if TYPE_CHECKING:  # DVC's configure and track stages use this module, and must start without NumPy.
     from cosboost.model.fitted import FittedModel
@@ -32,6 +38,11 @@ RESULTS = (
     "details.json",
     "metrics.json",
 )
+MODEL_FILES = ("model/model.json", "model/scaler.json", "model/arrays.npz")
+# What a run holds in its subfolders when neither a manifest nor details.json lists it, as in release 0.1.0.
+_CHARTS = "angles baselines by_group by_length by_time importances learning_curve shares target_skill"
+_PLOTS = (*(f"plots/{name}.svg" for name in _CHARTS.split()), "plots/learning_curve.csv", "plots/targets.csv")
+_CONFIG_STAMP = "# The settings of the run whose details.json has the SHA-256 "
 
 
 class TrainOutput(NamedTuple):
@@ -55,6 +66,52 @@ class RunFolder:
     def is_complete(self) -> bool:
         return (self / "metrics.json").is_file()
 
+    def locked(self) -> AbstractContextManager[object]:
+        """Keeps other processes from changing the run. It can be nested."""
+        if self.path.is_dir() and not os.access(self.path, os.W_OK):
+            return nullcontext()
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path.resolve() / ".cosboost.lock", is_singleton=True)
+
+    def holds(self, name: str, *keys: str) -> bool:
+        """Whether `name` is a JSON object with these keys, which tells cosboost's file from another of that name."""
+        try:
+            content = json.loads((self / name).read_bytes())
+        except (OSError, ValueError):
+            return False
+        return isinstance(content, dict) and content.keys() >= set(keys)
+
+    def files(self) -> list[str]:
+        """The files that the run here wrote, going by its details.json."""
+        if not self.holds("details.json", "data_hash", "basis", "references"):
+            return []
+        listed = self.read("details.json").get("files") or [*MODEL_FILES, *_PLOTS, *self._parts()]
+        return sorted(name for name in {*RESULTS, *listed} if stays_inside(name) and (self / name).is_file())
+
+    def refuse_mixed(self) -> None:
+        """Stop if the folder looks finished, but its files are from different runs."""
+        if self.is_complete and self.files() and (odd := next(self._files_of_other_runs(), None)):
+            raise InputError(
+                f"{self.path} mixes two runs: {odd} does not belong to its scores. "
+                "Run the experiment again; under DVC, with dvc repro."
+            )
+
+    def _files_of_other_runs(self) -> Iterator[str]:
+        digests = self.read("details.json").get("files", {})
+        if not digests and (self / "model/scaler.json").is_file():
+            digests = {"scaler.json": file_hash(self / "model/scaler.json")}
+        for name, digest in digests.items():
+            if not name.startswith("plots/") and (self / name).is_file() and file_hash(self / name) != digest:
+                yield name
+        config = (self / "config.yaml").read_text("utf-8") if (self / "config.yaml").is_file() else ""
+        if config.startswith(_CONFIG_STAMP) and not config.startswith(self._config_stamp()):
+            yield "config.yaml"
+
+    def _parts(self) -> list[str]:
+        """The files of a Dask run's predictions, one from each worker."""
+        found = (self.path.glob(f"{name}.parquet/part-[0-9]*.parquet") for name in ("predictions", "validation"))
+        return [part.relative_to(self.path).as_posix() for parts in found for part in parts]
+
     def reopen(self) -> None:
         """Mark the run as no longer whole, before any of its files changes."""
         (self / "metrics.json").unlink(missing_ok=True)
@@ -76,20 +133,36 @@ class RunFolder:
 
         So an earlier result stays whole until this one is, and a model that was trained outlives any later failure.
         """
-        is_run = any((self / name).exists() for name in ("details.json", UNFINISHED))
-        if not is_run and (taken := [name for name in RESULTS if (self / name).exists()]):
-            raise InputError(f"{self / taken[0]} exists and is not from a run. Choose another folder for this one.")
-        new = RunFolder(self / UNFINISHED)
-        self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self / ".lock"):
+        manifest, new = Manifest(self.path, "run"), RunFolder(self / UNFINISHED)
+        with self.locked():
+            self._refuse_others(manifest)
             shutil.rmtree(new.path, ignore_errors=True)
             yield new
-            self.reopen()
-            for name in RESULTS:
-                if os.path.lexists(new / name):
-                    with atomic_write(self / name) as draft:
-                        (new / name).rename(draft)
+            manifest.replace(new.path, manifest.own_files(self.files()), marker="metrics.json")
             shutil.rmtree(new.path)
+
+    def _refuse_others(self, manifest: Manifest) -> None:
+        """Stop before the training, for whatever can be known by then to stand in the way."""
+        own = manifest.own_files(self.files())
+        shared = ("model", "plots") if own else ()  # A run's subfolders may also hold files of the user's.
+        manifest.refuse_others([name for name in (*RESULTS, *MODEL_FILES) if name not in shared], own)
+        unfinished = (self / UNFINISHED).glob("[!.]*")
+        manifest.refuse_others([f"{UNFINISHED}/{path.name}" for path in unfinished if path.name not in RESULTS], own)
+
+    def save_scores(self, metrics: dict[str, float], details: dict[str, Any], plots: list[str]) -> None:
+        """Finish the run."""
+        inputs = ["scaler.json", "fold_scalers.json", "predictions.parquet", "validation.parquet", *MODEL_FILES]
+        names = sorted([*inputs, *self._parts(), *(f"plots/{name}" for name in plots)])
+        digests = {name: file_hash(self / name) for name in names if (self / name).is_file()}
+        self.write("details.json", details | {"files": digests})
+        self.write("metrics.json", metrics)
+
+    def save_config(self, text: str) -> None:
+        """Under DVC the config is a later stage's output than the scores, so it names the scores that it is for."""
+        self.write("config.yaml", self._config_stamp() + text)
+
+    def _config_stamp(self) -> str:
+        return f"{_CONFIG_STAMP}{file_hash(self / 'details.json')}\n"
 
     def save_scalings(self, scalings: list["Scaling"]) -> None:
         self.reopen()
