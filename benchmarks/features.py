@@ -24,7 +24,9 @@ from cosboost.workflow.data.tables import read_table
 SIZES = (30_000, 300_000)
 N_FEATURES, N_TARGETS = 20, 8
 PYFUNC = """
-import sys, time, cosboost.workflow.tracking, mlflow, pandas
+from cosboost.workflow.tracking.store import quieten_mlflow
+quieten_mlflow()
+import sys, time, mlflow, pandas
 mlflow.set_tracking_uri("sqlite:///mlflow.db")
 model = mlflow.pyfunc.load_model(f"runs:/{sys.argv[1]}/model")
 model.predict(pandas.read_parquet("table.parquet"))

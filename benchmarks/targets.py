@@ -33,7 +33,8 @@ for _ in range(2 if len(y) < 10_000 else 1):
 """
 TIMED_RUN = """
 import sys, time
-import cosboost.cli.run, cosboost.workflow.reports.run_report, cosboost.workflow.tracking.pyfunc
+import cosboost.cli.run, cosboost.workflow.reports.run_report, cosboost.workflow.tracking.models
+cosboost.workflow.tracking.store.quieten_mlflow()
 import mlflow.store.tracking.sqlalchemy_store
 from cosboost.training.trainer import Trainer
 from cosboost.cli.main import main

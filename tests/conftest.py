@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from support import make_table
 
-import cosboost.workflow.tracking  # noqa: F401  (It must come before any import of MLflow.)
 from cosboost.cli.main import main
+from cosboost.workflow.tracking import store
 
+store.quieten_mlflow()
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["DVC_NO_ANALYTICS"] = "1"
 for role in ("AUTHOR", "COMMITTER"):
@@ -23,8 +24,6 @@ def own_store(monkeypatch):
 
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
-    from cosboost.workflow.tracking import store
-
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("store"))
         store.open_uri()

@@ -14,9 +14,10 @@ RUN = ["run", *TABLE, "scaler=standard", "hydra.run.dir=out"]
 # Runs the command, and signals itself just after the named function has returned for the first time.
 SIGNAL_AFTER = """
 import os, pkgutil, signal, sys
-import cosboost.workflow.tracking
 from cosboost.cli.main import main
+from cosboost.workflow.tracking.store import quieten_mlflow
 
+quieten_mlflow()
 owner, name = sys.argv[1].rsplit(".", 1)
 function = getattr(owner := pkgutil.resolve_name(owner), name)
 setattr(owner, name, lambda *a, **k: (function(*a, **k), os.kill(os.getpid(), getattr(signal, sys.argv[2])))[0])

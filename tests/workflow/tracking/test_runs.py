@@ -1,11 +1,14 @@
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import mlflow
 import yaml
 from support import TABLE, client, config, free_port, logged_runs, make_table, metrics, shell
 
+from cosboost import load_scaler
+from cosboost.workflow import experiment
+from cosboost.workflow.tracking import runs
 from cosboost.workflow.tracking.runs import safe_keys
 
 RUN = ["run", *TABLE, "hydra.run.dir=out"]
@@ -33,9 +36,9 @@ def test_a_moved_project_keeps_its_artifacts(cli, folder, monkeypatch):
     cli(*RUN)
     monkeypatch.chdir(shutil.move(folder, folder.with_name("moved é")))
     cli(*RUN, "scaler=standard")
-    runs = logged_runs()
-    assert len(runs) == 2 and not folder.exists()
-    for run in runs:
+    logged = logged_runs()
+    assert len(logged) == 2 and not folder.exists()
+    for run in logged:
         assert Path(client().download_artifacts(run.info.run_id, "scaler.json")).is_file()
         assert mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(make_table()).shape == (600, 3)
 
@@ -63,3 +66,19 @@ def test_keys_are_distinct_and_short():
     assert len(set(keys.values())) == 7 and keys["a_"] == "a_"
     for key in keys.values():
         mlflow.utils.validation._validate_metric_name(key)
+
+
+def test_a_run_is_logged_before_the_next_may_replace_its_folder(cli, monkeypatch):
+    def late(*arguments):
+        """Gives another run into the same folder the time to finish, if nothing holds it back."""
+        other.append(pool.submit(experiment.run, config(*TABLE, "scaler=none", "model.n_estimators=0"), "out"))
+        wait(other, timeout=3)
+        return log_run(*arguments)
+
+    other, log_run = [], runs.log_run
+    monkeypatch.setattr(runs, "log_run", late)
+    with ThreadPoolExecutor(1) as pool:
+        cli(*RUN, "scaler=standard", "model.n_estimators=0")
+    assert other[0].result() == metrics("out")
+    (scaler,) = Path("mlartifacts").rglob("data/model/scaler.json")
+    assert load_scaler(scaler).method == "standard"

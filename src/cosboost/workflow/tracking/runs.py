@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
@@ -16,12 +17,12 @@ from cosboost.workflow.tracking import store
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-ARTIFACTS = ("scaler.json", "report.html", "metrics.json", "predictions.parquet")
+ARTIFACTS = ("scaler.json", "report.html", "metrics.json", "predictions.parquet", "plots")
 MAX_KEY_LENGTH, MAX_VALUE_LENGTH = 240, 6000
 
 
 def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str | None = None) -> str:
-    from cosboost.workflow.tracking.pyfunc import log_model
+    from cosboost.workflow.tracking.models import log_model
 
     metrics, details = folder.read("metrics.json"), folder.read("details.json")
     tags = {"data_hash": details["data_hash"], "result_hash": result_hash(folder, config)}
@@ -30,9 +31,10 @@ def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str
         try:
             curve = json.loads((folder / "model" / "model.json").read_bytes())["facts"]["learning_curve_"]
             _log_values(client, run, config, metrics, curve)
-            for artifact in filter(lambda name: (folder / name).exists(), ARTIFACTS):
-                client.log_artifact(run, str(folder / artifact))
-            client.log_artifacts(run, str(folder / "plots"), "plots")
+            for file in folder.files():  # The folder may also hold files of the user's, which stay out of the store.
+                top, _, inner = file.partition("/")
+                if top in ARTIFACTS:
+                    client.log_artifact(run, str(folder / file), top if inner else None)
             log_model(run, folder / "model")  # This finishes the run.
         except BaseException:
             client.set_terminated(run, "FAILED")
@@ -78,9 +80,10 @@ def end_sweep(parent: str, status: str) -> None:
         client.set_terminated(parent, status)
 
 
-def log_comparison(parent: str, folder: RunFolder, leader: str) -> None:
-    with store.connected(f"The comparison is in {folder.path}.") as (client, _):
-        client.log_artifacts(parent, str(folder.path))
+def log_comparison(parent: str, files: list[Path], leader: str) -> None:
+    with store.connected(f"The comparison is in {files[0].parent}.") as (client, _):
+        for file in files:
+            client.log_artifact(parent, str(file))
         client.set_tag(parent, "leader", leader[:MAX_VALUE_LENGTH])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
@@ -17,6 +17,17 @@ from cosboost.workflow import project
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+# These turn off what MLflow would send, fetch or print unasked. It reads some of them as it is imported.
+ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # The URL may hold a password.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # The usual seven wait four minutes for a server that is down.
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",
+}
 KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its pages for language models
 # MLflow keeps artifact locations as absolute paths, in these tables and columns.
 LOCATIONS = {
@@ -25,6 +36,22 @@ LOCATIONS = {
     "logged_models": ["artifact_location"],
     "model_versions": ["source", "storage_location"],
 }
+# The artifact roots of the experiments that `_experiment` made. mlflow.db is also MLflow's own name for a store.
+OWN_ROOTS = """
+SELECT DISTINCT artifact_location FROM experiments AS e JOIN experiment_tags AS kind USING (experiment_id)
+WHERE artifact_location LIKE 'file:%/mlartifacts' AND kind.key = 'mlflow.experimentKind' AND (
+    name = 'cosboost' OR experiment_id IN (
+        SELECT experiment_id FROM runs JOIN tags USING (run_uuid)
+        WHERE tags.key = 'mlflow.source.name' AND tags.value = 'cosboost'
+    )
+)
+"""
+
+
+def quieten_mlflow() -> None:
+    """Call this before MLflow is imported."""
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
 
 
 def server_uri() -> str | None:
@@ -57,8 +84,8 @@ def open_uri() -> str:
 @contextmanager
 def connected(otherwise: str = "") -> Iterator[tuple["MlflowClient", str]]:
     """A client and the experiment's id. A failure inside becomes one line, which ends with `otherwise`."""
+    quieten_mlflow()
     import mlflow
-    from sqlalchemy.exc import SQLAlchemyError
 
     try:
         own = not server_uri()
@@ -67,10 +94,24 @@ def connected(otherwise: str = "") -> Iterator[tuple["MlflowClient", str]]:
             os.environ.pop("MLFLOW_TRACKING_URI", None)  # That call exports it, and it would pass for the user's.
         client = mlflow.MlflowClient(uri)
         yield client, _experiment(client)
-    except (mlflow.MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
-        cause = "no connection" if "Max retries exceeded" in str(error) else str(error).splitlines()[0]
-        message = f"MLflow at {server_uri() or database()} failed: {cause}. {otherwise}"
+    except InputError:
+        raise
+    except Exception as error:  # Each database and artifact store raises its own library's errors.
+        message = f"MLflow at {server_uri() or database()} failed: {_cause(error)}. {otherwise}"
         raise InputError(project.without_credentials(message.strip())) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ImportError) and error.name:
+        return f"its storage needs the package {error.name.partition('.')[0]}. Install that"
+    if "out-of-date database schema" in str(error):
+        return (
+            "the store is from another version of MLflow. If that is an older one, back the store up and run "
+            f"`mlflow db upgrade {server_uri() or _sqlite_uri(database())}`; if a newer one, upgrade MLflow"
+        )
+    if "Max retries exceeded" in str(error):
+        return "no connection"
+    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def _experiment(client: "MlflowClient") -> str:
@@ -99,13 +140,21 @@ def _create() -> None:
 
 def _follow_move() -> None:
     with closing(sqlite3.connect(database(), timeout=60)) as connection, connection:
-        (default,) = connection.execute("SELECT artifact_location FROM experiments ORDER BY experiment_id").fetchone()
-        old, new = default.removesuffix("/0"), artifact_root()
-        if old != new and old.endswith("/mlartifacts"):
-            for table, columns in LOCATIONS.items():
-                for column in columns:
-                    rename = f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE substr({column}, 1, ?) = ?"
-                    connection.execute(rename, (new, len(old) + 1, len(old), old))
+        connection.create_function("moved", 2, _moved)
+        for (old,) in connection.execute(OWN_ROOTS).fetchall():
+            if old != artifact_root():
+                for table, columns in LOCATIONS.items():
+                    for column in columns:
+                        connection.execute(f"UPDATE {table} SET {column} = moved({column}, ?)", (old,))
+
+
+def _moved(location: str | None, old_root: str) -> str | None:
+    """Where a location under the project's former root is now. Files that stayed behind keep theirs."""
+    if location is None or not f"{location}/".startswith(f"{old_root}/"):
+        return location
+    new = artifact_root() + location.removeprefix(old_root)
+    was_there, is_here = (Path(unquote(uri.removeprefix("file://"))).exists() for uri in (location, new))
+    return location if location != old_root and was_there and not is_here else new
 
 
 def _lock() -> FileLock:

@@ -1,0 +1,66 @@
+"""The model in MLflow's form: the model folder, with `pyfunc` as its loader. Nothing is pickled."""
+
+import shutil
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from cosboost.model import storage
+from cosboost.model.fitted import FittedModel
+from cosboost.workflow import project
+from cosboost.workflow.tracking import pyfunc, store
+
+if TYPE_CHECKING:
+    from mlflow.models import ModelSignature
+
+NEEDED = ("lightgbm", "mlflow", "numba", "numpy", "pandas", "psutil", "scikit-learn", "scipy", "tqdm", "filelock")
+
+
+def log_model(run: str, folder: Path) -> None:
+    import mlflow
+
+    with TemporaryDirectory() as scratch, mlflow.start_run(run), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example was not provided")  # It would copy users' rows to the store.
+        # The source goes along, so that the model is served by the code that trained it, with nothing more to install.
+        unneeded = shutil.ignore_patterns("__pycache__", "shipped")
+        code = shutil.copytree(project.PACKAGE, Path(scratch, "cosboost"), ignore=unneeded)
+        data = shutil.copytree(folder, Path(scratch, "model"), ignore=lambda _, names: {*names} - {*storage.FILES})
+        mlflow.pyfunc.log_model(
+            name="model",
+            loader_module=pyfunc.__name__,
+            data_path=str(data),
+            code_paths=[str(code)],
+            signature=_signature(FittedModel.load(data)),
+            pip_requirements=[f"{name}=={version(name)}" for name in NEEDED],
+        )
+
+
+def download_model(uri: str) -> FittedModel:
+    """The model behind a `runs:/` or `models:/` URI. Only its folder is read; no code is loaded."""
+    with store.connected("Check the model's URI."), TemporaryDirectory() as scratch:
+        from mlflow.artifacts import download_artifacts
+
+        return FittedModel.load(Path(download_artifacts(uri, dst_path=scratch), "data", "model"))
+
+
+def _signature(model: FittedModel) -> "ModelSignature":
+    """Given a type, MLflow refuses whole numbers for a double or a string, and a gap for a long.
+
+    So an input has one only where it must: a served CSV is read as numbers unless its column is a string.
+    """
+    from mlflow.models import ModelSignature
+    from mlflow.types.schema import AnyType, ColSpec, Schema
+
+    as_text = {i for i, labels in model.encoder.categories.items() if _lost_as_numbers(labels)}
+    inputs = (ColSpec("string" if i in as_text else AnyType(), n) for i, n in enumerate(model.encoder.names or ()))
+    return ModelSignature(Schema([*inputs]), Schema([ColSpec("double", name) for name in model.scaling.names or ()]))
+
+
+def _lost_as_numbers(labels: list[str]) -> bool:
+    """Whether a float cannot tell which label it was, as with 1.1 and 1.10, or with twenty digits."""
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").dropna().astype(float)
+    return bool(numbers.duplicated().any() or (numbers.abs() >= 2**53).any())
