@@ -1,4 +1,5 @@
 import json
+import shutil
 import urllib.request
 from pathlib import Path
 
@@ -69,12 +70,46 @@ def test_the_runs_missing_codes_and_date_format_apply_to_new_rows(cli, new):
     assert_array_equal(model.predict(coded), model.predict(new))
 
 
-def test_a_failed_prediction_loses_nothing(refused, new):
+def test_a_failed_prediction_loses_nothing(cli, refused, new):
     experiment.run(config(*TABLE), "out")
-    Path("pred.csv").write_text("earlier")
+    cli("predict", "out", "new.csv", "-o", "pred.csv")
+    earlier = Path("pred.csv").read_text()
     new.drop(columns="x1").to_csv("lacking.csv", index=False)
     assert "'x1'" in refused("predict", "out", "lacking.csv", "-o", "pred.csv")
     assert "the table itself" in refused("predict", "out", "new.csv", "-o", "new.csv")
     assert "not a model folder" in refused("predict", "nowhere", "new.csv", "-o", "pred.csv")
     assert "Check the model's URI" in refused("predict", "runs:/0/model", "new.csv", "-o", "pred.csv")
-    assert Path("pred.csv").read_text() == "earlier"
+    assert Path("pred.csv").read_text() == earlier
+
+
+def test_only_its_own_earlier_predictions_are_replaced(cli, refused, new):
+    experiment.run(config(*TABLE, "model.n_estimators=0"), "out")
+    Path("parts").mkdir()
+    new.to_parquet("parts/0.parquet")
+    make_table()[["id", *TARGETS]].to_csv("truth.csv", index=False)
+    Path("link.csv").symlink_to("table.csv")
+    for name in ("table.csv", "link.csv", "truth.csv", "out/predictions.parquet", "parts/0.parquet"):
+        before = Path(name).read_bytes()
+        refused("predict", "out", "parts", "-o", name)
+        assert Path(name).read_bytes() == before
+
+    for table in ("new.csv", "table.csv"):
+        cli("predict", "out", table, "-o", "pred.csv")
+    assert len(read("pred.csv")) == 600
+    shutil.copy("pred.csv", "copy.csv")
+    cli("predict", "out", "table.csv", "-o", "copy.csv")
+    Path("pred.csv").write_text(Path("pred.csv").read_text() + "a note\n")
+    assert "--overwrite" in refused("predict", "out", "table.csv", "-o", "pred.csv")
+    cli("predict", "out", "table.csv", "-o", "pred.csv", "--overwrite")
+    assert Path("pred.csv").read_bytes() == Path("copy.csv").read_bytes()
+
+
+def test_ids_keep_their_padding_and_a_change_is_said(cli, new):
+    experiment.run(config(*TABLE, "model.n_estimators=0"), "out")
+    ids = ["-Abc_x1", "+4479 12", "  7 ", "-5", " =1+1"]
+    new[:5].assign(id=ids).to_csv("new.csv", index=False)
+    said = cli("predict", "out", "new.csv", "-o", "pred.csv")
+    assert list(read("pred.csv")["id"]) == ["'-Abc_x1", "'+4479 12", "  7 ", "-5", "' =1+1"]
+    assert "3 of the ids" in said and "--verbatim" in said
+    assert "ids" not in cli("predict", "out", "new.csv", "-o", "pred.csv", "--verbatim")
+    assert list(read("pred.csv")["id"]) == ids

@@ -56,13 +56,17 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("-o", "--out", type=Path, required=True, help="a .csv or .parquet file")
     predict.add_argument("--unit", action="store_true", help="unit vectors along the predictions")
     predict.add_argument("--id", help="the column to copy beside them; default: the run's data.id")
+    predict.add_argument("--overwrite", action="store_true", help="replace OUT even if predict did not write it")
+    predict.add_argument(
+        "--verbatim", action="store_true", help="in a CSV, leave ids that look like formulas as they are"
+    )
     predict.add_argument("overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read the table")
 
     init = command("init", "make a git + DVC project of your own")
     init.add_argument("folder", metavar="DIR", type=Path)
     init.add_argument("--data", type=Path, metavar="FILE", help="your table, which is copied in; default: the example")
     init.add_argument("--targets", help="target columns or patterns, separated by commas")
-    init.add_argument("overrides", nargs="*", metavar="data.KEY=VALUE", help="column roles and reading settings")
+    init.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="settings as for run, which are saved in conf/")
 
     command("track", "log a finished run folder to MLflow").add_argument("folder", metavar="RUN_DIR", type=Path)
     command("stage", "run one stage of dvc.yaml; DVC calls this").add_argument("name", choices=STAGES)
@@ -82,7 +86,9 @@ def main(argv: list[str] | None = None) -> None:
     except (InputError, OSError, MemoryError) as error:
         sys.exit(f"error: {one_line(error)}")
     except KeyboardInterrupt:
-        print("Interrupted. Earlier results are untouched; run the command again.", file=sys.stderr)
+        # DVC deletes a stage's outputs before it calls the stage.
+        again = "artifacts/ is incomplete until you run dvc repro" if name == "stage" else "Run the command"
+        print(f"Interrupted. {again} again.", file=sys.stderr)
         sys.exit(130)
 
 
@@ -91,7 +97,7 @@ def one_line(error: BaseException) -> str:
 
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     if isinstance(error, OSError):
-        text = f"{error}. Earlier results are untouched; run the command again once that is fixed."
+        text = f"{error}. Run the command again once that is fixed."
     return without_credentials(" ".join(text.split()))
 
 

@@ -5,9 +5,19 @@ from pathlib import Path
 from cosboost.model.fitted import FittedModel
 from cosboost.workflow.batch_prediction import predict_file
 from cosboost.workflow.config import ReadOptions, parse
+from cosboost.workflow.runs.folder import RunFolder
 
 
-def predict(model: str, table: Path, out: Path, unit: bool, id: str | None, overrides: list[str]) -> None:
+def predict(
+    model: str,
+    table: Path,
+    out: Path,
+    unit: bool,
+    id: str | None,
+    overwrite: bool,
+    verbatim: bool,
+    overrides: list[str],
+) -> None:
     loaded = _load(model)
     reading = dict(loaded.notes.get("reading", {}))
     if overrides:
@@ -15,13 +25,22 @@ def predict(model: str, table: Path, out: Path, unit: bool, id: str | None, over
 
         reading |= data_settings(overrides)
     id_column = loaded.notes.get("id") if id is None else id
-    rows = predict_file(loaded, table, out, parse(ReadOptions, reading, "data"), id_column, unit)
+    options = parse(ReadOptions, reading, "data")
+    rows, changed = predict_file(loaded, table, out, options, id_column, unit, overwrite=overwrite, verbatim=verbatim)
     print(f"Wrote {rows:,} rows to {out}.")
+    if changed:
+        print(
+            f"{changed:,} of the ids got a leading apostrophe, or a spreadsheet would run them as formulas. "
+            "--verbatim leaves them as written."
+        )
 
 
 def _load(model: str) -> FittedModel:
     if model.startswith(("runs:/", "models:/")):
-        from cosboost.workflow.tracking.pyfunc import download_model
+        from cosboost.workflow.tracking.models import download_model
 
         return download_model(model)
-    return FittedModel.load(Path(model, "model") if Path(model, "model").is_dir() else Path(model))
+    if not Path(model, "model").is_dir():
+        return FittedModel.load(Path(model))
+    RunFolder(Path(model)).refuse_mixed()
+    return FittedModel.load(Path(model, "model"))

@@ -145,7 +145,7 @@ def _cells(table: pa.Table, name: str) -> pa.Array:
 
 def _identifiers(cells: pa.Array) -> pd.Series:
     if is_text(cells):
-        return as_text(cells).to_pandas()
+        return pc.if_else(as_text(cells).is_null(), None, cells.cast(pa.large_string())).to_pandas()
     gappy_integers = cells.null_count and pa.types.is_integer(cells.type)
     return cells.to_pandas(types_mapper=pd.ArrowDtype if gappy_integers else None)
 

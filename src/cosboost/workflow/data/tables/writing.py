@@ -14,19 +14,32 @@ from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
 from cosboost.workflow.data.tables.cells import is_text
 
-_FORMULA = r"^[-=+@\t\r]"
-_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_FORMULA = r"^(\s*[-=+@]|[\t\r])"
+_NUMBER = r"^ *[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *$"
 
 
-def write_batches(path: str | Path, frames: Iterable[pd.DataFrame]) -> int:
-    """Write frames with the same columns to one CSV or Parquet file, and return the number of rows."""
-    path = Path(path)
+def is_csv(path: Path) -> bool:
+    """Which of the two formats a path asks for."""
     if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
         raise InputError(f"{path} cannot be written. Name a file that ends in .csv or .parquet.")
-    as_csv = path.suffix.lower() == ".csv"
-    with atomic_write(path) as draft:
+    return path.suffix.lower() == ".csv"
+
+
+def count_formulas(values: pd.Index) -> int:
+    """How many of these values get an apostrophe in a CSV."""
+    cells = _table(values.to_frame(name="values"))[0]
+    return (pc.sum(_is_formula(cells)).as_py() or 0) if is_text(cells) else 0
+
+
+def write_batches(path: str | Path, frames: Iterable[pd.DataFrame], verbatim: bool = False) -> int:
+    """Write frames with the same columns to one CSV or Parquet file, and return the number of rows.
+
+    In a CSV, text that a spreadsheet would run as a formula gets a leading apostrophe, unless `verbatim`.
+    """
+    as_csv = is_csv(Path(path))
+    with atomic_write(Path(path)) as draft:
         rows = 0
-        tables = (_without_formulas(_table(frame)) if as_csv else _table(frame) for frame in frames)
+        tables = (_without_formulas(_table(frame)) if as_csv and not verbatim else _table(frame) for frame in frames)
         first = next(tables, pa.table({}))
         with (pyarrow.csv.CSVWriter if as_csv else pq.ParquetWriter)(str(draft), first.schema) as writer:
             for table in chain([first], tables):
@@ -50,5 +63,8 @@ def _without_formulas(table: pa.Table) -> pa.Table:
 
 
 def _as_literal(cells: pa.Array) -> pa.Array:
-    runs = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
-    return pc.if_else(runs, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
+    return pc.if_else(_is_formula(cells), pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
+
+
+def _is_formula(cells: pa.Array) -> pa.Array:
+    return pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
