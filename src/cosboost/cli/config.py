@@ -1,12 +1,15 @@
 """Composing the config with Hydra, from overrides as people type them."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, OverrideParseException
@@ -23,8 +26,8 @@ def config_folder() -> Path:
     return own if (own / "config.yaml").is_file() else project.SHIPPED / "conf"
 
 
-def composed(overrides: list[str], with_hydra: bool = False) -> DictConfig:
-    with explained(), initialize_config_dir(str(config_folder()), version_base=None):
+def composed(overrides: list[str], with_hydra: bool = False, folder: Path | None = None) -> DictConfig:
+    with explained(), initialize_config_dir(str(folder or config_folder()), version_base=None):
         try:
             return compose("config", overrides, return_hydra_config=with_hydra)
         except ValueError as error:
@@ -33,6 +36,10 @@ def composed(overrides: list[str], with_hydra: bool = False) -> DictConfig:
             raise InputError(
                 "A config group takes the name of a file in conf/. Write weights as weights=[1,5]."
             ) from None
+        except AttributeError as error:
+            if "hydra.sweeper.params" not in str(error):
+                raise
+            raise InputError("Hydra takes hydra.sweeper.params only in conf/. Here, write KEY=a,b with -m.") from None
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
@@ -48,9 +55,31 @@ def plain(config: DictConfig) -> dict[str, Any]:
         }
 
 
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str, str]]:
+    """The dotted name of each setting that differs, with its two values as JSON."""
+    for name in {**old, **new}:
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from differences(before, after, f"{prefix}{name}.")
+        elif before != after:
+            yield f"{prefix}{name}", json.dumps(before, ensure_ascii=False), json.dumps(after, ensure_ascii=False)
+
+
 def parsed(overrides: list[str]) -> list[Override]:
     with explained():
         return OverridesParser.create().parse_overrides([_accepted(override) for override in overrides])
+
+
+def is_grid(config: DictConfig) -> bool:
+    """Whether a sweep runs every combination, as it does unless a plugin chooses the jobs."""
+    return bool(config.hydra.sweeper._target_.endswith(BasicSweeper.__name__))
+
+
+def expanded(overrides: list[str]) -> list[list[str]]:
+    """The overrides of each job of a grid, in the order of their numbers."""
+    with initialize_config_dir(str(config_folder()), version_base=None):
+        given = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides(overrides)
+        return BasicSweeper.split_arguments([o for o in given if not o.is_hydra_override()], None)[0]
 
 
 def data_settings(overrides: list[str]) -> dict[str, Any]:

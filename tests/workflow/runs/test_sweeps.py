@@ -1,10 +1,13 @@
 import shlex
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 from pytest import approx
-from support import TABLE, client, logged_runs, metrics, shell
+from support import ROOT, TABLE, client, logged_runs, metrics, shell, wait_for
 
 from cosboost.workflow.stages import load as load_stage
 
@@ -80,3 +83,30 @@ def test_a_misspelt_option_starts_no_sweep(refused):
 def test_a_slurm_sweep_onto_the_embedded_store_is_refused(refused):
     assert "cannot log to an SQLite store" in refused(*SWEEP, "hydra/launcher=slurm", "scaler=none,standard")
     assert not logged_runs()
+
+
+def test_hydras_own_sweep_settings(cli):
+    shutil.copytree(ROOT / "conf", "conf")
+    with Path("conf/config.yaml").open("a") as file:
+        file.write("  job: {chdir: true}\n  sweeper:\n    params: {scaler: 'none,standard', weights: '[1,2,1]'}\n")
+    cli(*SWEEP, "model.n_estimators=0")
+    assert set(family()[1]) == {"scaler=none", "scaler=standard"}
+    assert {run.data.params["weights.values"] for run in family()[1].values()} == {"1:2:1"}
+    assert list(Path().rglob("mlflow.db")) == [Path("mlflow.db")]
+
+
+def test_a_killed_submitit_job_is_logged_and_the_rest_are_ranked(refused, monkeypatch):
+    def kill_the_first():
+        (log,) = wait_for(lambda: sorted(Path("sweep/.submitit").glob("*/*_log.out"))[:1])
+        controller = psutil.Process(int(log.parent.name))
+        for process in wait_for(controller.children):
+            process.kill()
+
+    monkeypatch.setattr("submitit.Job._results_timeout_s", 1)
+    with ThreadPoolExecutor(1) as pool:
+        killing = pool.submit(kill_the_first)
+        line = refused(*SWEEP, "model.n_estimators=0", "hydra/launcher=submitit_local", "scaler=none,standard")
+    killing.result()
+    assert "1 of 2 jobs failed" in line and "killed" in line
+    assert sorted(run.info.status for run in family()[1].values()) == ["FAILED", "FINISHED"]
+    assert len(pd.read_csv("sweep/comparison/ranking.csv")) == 1
