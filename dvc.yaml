@@ -1,5 +1,5 @@
 stages:
-  # Composes conf/ into params.yaml, and fingerprints the data file and the installed code.
+  # Composes params.yaml if conf/ has changed, and fingerprints the data file and the installed code.
   configure:
     cmd: cosboost stage configure
     always_changed: true

@@ -6,8 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+from omegaconf import OmegaConf
+from released.archive import unpack
 from support import ROOT, config, logged_runs, make_table, metrics, shell, started
 
+from cosboost.cli.main import STAGES
 from cosboost.workflow import experiment
 
 INIT = ["init", ".", "--data", "table.csv", "--targets", "a,b,c", "data.id=id"]
@@ -22,6 +26,14 @@ def repro(*arguments, **environment):
     """The stages that ran, besides the two that always do."""
     printed = shell("dvc", "repro", *arguments, **environment).stdout
     return [name for name in re.findall(r"Running stage '(\w+)'", printed) if name not in ("configure", "track")]
+
+
+def dvc(*arguments):
+    shell("dvc", *arguments)
+
+
+def params():
+    return OmegaConf.to_container(OmegaConf.load("params.yaml"))
 
 
 def commit():
@@ -95,3 +107,75 @@ def test_a_kill_inside_a_stage_needs_only_another_repro(cli):
     assert not Path("artifacts/metrics.json").exists()
     assert repro() == ["evaluate"]
     assert metrics("artifacts") == experiment.run(config(), "outputs/python")
+
+
+def test_params_hold_until_conf_changes(cli):
+    cli(*INIT)
+    edit("params.yaml", "num_leaves: null", "num_leaves: 4")
+    edit("conf/config.yaml", "# Every", "# Each")
+    assert "keeps model.num_leaves: 4" in cli("stage", "configure") and params()["model"]["num_leaves"] == 4
+    edit("conf/config.yaml", "- scaler: mean_abs", "- scaler: none")
+    assert "model.num_leaves: 4 with null" in cli("stage", "configure") and params() == config()
+
+
+def test_a_released_project_keeps_an_edit_to_params(cli, tmp_path):
+    shutil.copytree(unpack(tmp_path / "released") / "project", ".", dirs_exist_ok=True)
+    edit("params.yaml", "num_leaves: null", "num_leaves: 4")
+    edited = Path("params.yaml").read_text()
+    cli("stage", "configure")
+    assert params()["model"]["num_leaves"] == 4
+    Path("params.yaml").write_text(edited)
+    edit("conf/config.yaml", "- scaler: mean_abs", "- scaler: none")
+    cli("stage", "configure")
+    assert params() == config()
+
+
+def test_a_fresh_clone_pulls_its_table_and_keeps_an_applied_experiment(cli, tmp_path, monkeypatch):
+    cli(*INIT)
+    Path("dvc.yaml").write_text(Path("dvc.yaml").read_text().partition("  load:")[0])  # Only configure is needed.
+    dvc("add", "data/table.csv")
+    dvc("remote", "add", "-d", "shelf", tmp_path / "shelf")
+    dvc("push", "data/table.csv")
+    commit()
+    dvc("exp", "run", "-n", "trial", "-S", "scaler=standard")
+    shell("git", "reset", "--hard")
+    dvc("exp", "apply", "trial")
+    commit()
+    shell("git", "clone", ".", tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    dvc("repro", "--pull")
+    assert Path("data/table.csv").exists() and params()["scaler"]["method"] == "standard"
+
+
+def test_a_checkout_after_an_interruption_is_not_taken_for_a_run(cli, refused, capsys, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    cli(*INIT)
+    edit("conf/model/default.yaml", "n_estimators: null", "n_estimators: 0")
+    for name in STAGES:
+        cli("stage", name)
+    dvc("commit", "-f")
+    edit("conf/config.yaml", "- scaler: mean_abs", "- scaler: standard")
+    for name in ("configure", "fit_scaler"):
+        cli("stage", name)
+    dvc("commit", "-f", "configure", "fit_scaler")
+    monkeypatch.setattr("cosboost.workflow.stages.train.train", interrupt)
+    with pytest.raises(SystemExit):
+        cli("stage", "train")
+    said = capsys.readouterr().err
+    dvc("checkout", "-f")
+    assert "mixes two runs: scaler.json" in refused("track", "artifacts")
+    assert "mixes two runs" in refused("predict", "artifacts", "table.csv", "-o", "pred.csv")
+    assert "untouched" not in said and "dvc repro" in said
+
+
+def test_init_takes_settings_as_run_does(cli, refused):
+    assert "not a target" in refused(*INIT, "weights={z:1}") and not Path("conf").exists()
+    settings = ["model.n_jobs=1", "scaler=standard", "split=cv", "split.folds=3", "split.seed=7", "weights=[1,2,1]"]
+    cli(*INIT, *settings, "evaluate.reference.scaler=none", "model.reg_lambda=1e-7")
+    found = config()
+    assert found == params() and found["model"]["n_jobs"] == 1 and found["model"]["reg_lambda"] == 1e-7
+    assert (found["scaler"]["method"], found["evaluate"]["reference"]["scaler"]) == ("standard", "none")
+    assert (found["split"]["folds"], found["weights"]["values"]) == (3, [1, 2, 1])
+    assert config("split=random")["split"]["seed"] == 7

@@ -1,76 +1,79 @@
 """`cosboost init`: a git + DVC project of the user's own."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from omegaconf import OmegaConf
-
-from cosboost.cli.config import composed, data_settings, plain
+from cosboost.cli.config import data_settings
+from cosboost.cli.project_config import write_config
 from cosboost.errors import InputError
 from cosboost.workflow import project
 
-IGNORED = ("/artifacts/", "/outputs/", "/multirun/", "/dvc_plots/", "/mlflow.db*", "/mlartifacts/", ".partial-*")
+IGNORED = (
+    "/artifacts/",
+    "/outputs/",
+    "/multirun/",
+    "/dvc_plots/",
+    "/mlflow.db*",
+    "/mlartifacts/",
+    ".partial-*",
+    ".*.cosboost",
+    ".cosboost.lock",
+)
 CREATED = ("conf", "dvc.yaml", "dvc.lock", "params.yaml", ".dvc", "artifacts")
 
 
 def init(folder: Path, data: Path | None, targets: str | None, overrides: list[str]) -> None:
-    if (data is None) != (targets is None) or (overrides and data is None):
+    of_data = [line for line in overrides if re.match(r"[+~]*data\b", line)]
+    if (data is None) != (targets is None) or (of_data and data is None):
         raise InputError("--data and --targets go together, as in --data my.csv --targets a,b,c.")
     tables = {name: project.SHIPPED / name for name in project.EXAMPLES}
+    given: dict[str, Any] = {}
     own: dict[str, Any] = {}
     if data and targets:
-        own = (
-            {"targets": [name.strip() for name in targets.split(",")]} | data_settings(overrides) | {"path": str(data)}
+        given = (
+            {"targets": [name.strip() for name in targets.split(",")]} | data_settings(of_data) | {"path": str(data)}
         )
-        _check_table(own)
-        tables = {}
+        own, tables = dict(given), {}
         for key in filter(own.get, ("path", "test_path")):
             source = Path(own[key])
             own[key] = f"data/test-{source.name}" if f"data/{source.name}" in tables else f"data/{source.name}"
             tables[own[key]] = source
+    others = [line for line in overrides if line not in of_data]
+    _check(given, others)
     tables = {name: source for name, source in tables.items() if source.resolve() != (folder / name).resolve()}
-    if taken := [name for name in (*CREATED, *tables) if (folder / name).exists()]:
+    if taken := [name for name in (*CREATED, *tables) if os.path.lexists(folder / name)]:
         raise InputError(f"{folder / taken[0]} exists, and init overwrites nothing. Choose another folder.")
     if not shutil.which("git"):
         raise InputError("git is not installed, and DVC experiments need it. Install git.")
 
-    shutil.copytree(project.SHIPPED / "conf", folder / "conf", copy_function=shutil.copyfile)
+    write_config(folder.absolute() / "conf", own, others)
     shutil.copyfile(next(project.SHIPPED.glob("dvc.yaml*")), folder / "dvc.yaml")
     (folder / "data").mkdir(exist_ok=True)
     for name, source in tables.items():
         (shutil.copytree if source.is_dir() else shutil.copyfile)(source, folder / name)
-    if own:
-        _use_table(folder / "conf", own)
     _make_repository(folder)
     print(f"Made a project in {folder}. Run it there with: dvc repro")
     print("`dvc exp run` also needs a first commit: git add -A && git commit -m start")
 
 
-def _check_table(own: dict[str, Any]) -> None:
+def _check(table: dict[str, Any], overrides: list[str]) -> None:
     """A mistake should show before anything is written."""
-    from cosboost.workflow.config import DataConfig, SplitConfig, parse
+    from cosboost.workflow.config import Config, parse
+    from cosboost.workflow.stages.fit_scaler import fit_scaler
     from cosboost.workflow.stages.load import load
 
-    defaults = plain(composed(["data=table"]))
-    dataset = load(parse(DataConfig, defaults["data"] | own, "data"), parse(SplitConfig, defaults["split"], "split"))
-    print(*dataset.facts.summary, sep="\n")
-
-
-def _use_table(conf: Path, own: dict[str, Any]) -> None:
-    for example in (
-        "data/nyc_weather_change",
-        "data/flights",
-        "weights/wind",
-        "weights/temperature",
-        "experiment/wind_direction",
-    ):
-        (conf / f"{example}.yaml").unlink()
-    (conf / "data" / "own.yaml").write_text(OmegaConf.to_yaml({"defaults": ["table", "_self_"]} | own), "utf-8")
-    config = conf / "config.yaml"
-    config.write_text(config.read_text("utf-8").replace("data: nyc_weather_change", "data: own"), "utf-8")
+    with TemporaryDirectory() as scratch:
+        config = parse(Config, write_config(Path(scratch, "conf"), table, overrides))
+    if table:
+        dataset = load(config.data, config.split)
+        print(*dataset.facts.summary, sep="\n")
+        fit_scaler(dataset, config.scaler, config.weights)
 
 
 def _make_repository(folder: Path) -> None:

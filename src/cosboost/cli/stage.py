@@ -1,11 +1,12 @@
 """`cosboost stage`: what dvc.yaml calls. Each stage reads only the sections of params.yaml that its entry lists."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from omegaconf import OmegaConf
-
+from cosboost.cli.params import PARAMS, read_params, update_params
 from cosboost.errors import InputError
 from cosboost.workflow import project
 from cosboost.workflow.runs.folder import RunFolder
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from cosboost.workflow.config import Config
     from cosboost.workflow.data.dataset import Dataset
 
-PARAMS = Path("params.yaml")
 FOLDER = RunFolder(Path("artifacts"))
 
 
@@ -26,13 +26,22 @@ def stage(name: str) -> None:
 
 def _configure() -> None:
     """`dvc repro` does not compose conf/ itself, and it cannot follow a path that a param names."""
-    if "DVC_EXP_BASELINE_REV" not in os.environ:  # `dvc exp run` has composed it, with its -S overrides.
-        from cosboost.cli.config import composed, plain
-
-        RunFolder(PARAMS.parent).write(PARAMS.name, OmegaConf.to_yaml(plain(composed([]))))
-    data = _params()["data"]
+    update_params()
+    data = read_params()["data"]
+    for path in filter(None, (data["path"], data["test_path"])):
+        _pull_if_missing(Path(path))
     FOLDER.write("data.sha256", project.data_hash(data["path"], data["test_path"]) + "\n")
     FOLDER.write("code.sha256", project.code_hash() + "\n")
+
+
+def _pull_if_missing(table: Path) -> None:
+    """dvc.yaml cannot name the table, so `dvc repro --pull` does not know that it needs it."""
+    if table.exists() or not any(Path(f"{path}.dvc").is_file() for path in (table, *table.parents[:-1])):
+        return
+    print(f"Pulling {table}", flush=True)
+    done = subprocess.run([sys.executable, "-m", "dvc", "pull", str(table)], capture_output=True, text=True)
+    if not table.exists():
+        raise InputError(f"{table} is kept by DVC, and could not be pulled. Check `dvc remote list`. {done.stderr}")
 
 
 def _load() -> None:
@@ -72,14 +81,14 @@ def _track() -> None:
     from cosboost.workflow.reports.summary import result_table
 
     print(f"\n{result_table(FOLDER.read('metrics.json'))}\n")
-    FOLDER.write("config.yaml", PARAMS.read_text("utf-8"))
+    FOLDER.save_config(PARAMS.read_text("utf-8"))
     track(FOLDER.path, f"dvc {os.environ.get('DVC_EXP_NAME', 'repro')}")
 
 
 def _config() -> "Config":
     from cosboost.workflow.config import Config, parse
 
-    config = parse(Config, _params())
+    config = parse(Config, read_params())
     if config.model.dask:
         raise InputError("model.dask trains without a copy of the table, which DVC's stages need. Use cosboost run.")
     return config
@@ -89,9 +98,3 @@ def _dataset() -> "Dataset":
     from cosboost.workflow.data.dataset import Dataset
 
     return Dataset.load(FOLDER / "dataset")
-
-
-def _params() -> Any:
-    if not PARAMS.is_file():
-        raise InputError("There is no params.yaml here. Run `dvc repro` in a project's top folder.")
-    return OmegaConf.to_container(OmegaConf.load(PARAMS))
