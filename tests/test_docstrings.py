@@ -32,7 +32,8 @@ def test_parameters_and_results_are_documented(name):
         assert documented == ["estimator", "X", "y_true", "kwargs"]
         return
     assert documented == [parameter for parameter in signature.parameters if parameter != "self"]
-    assert bool(section(CALLABLES[name], "Returns")) == (signature.return_annotation is not None)
+    returns = signature.return_annotation is not None and not inspect.isclass(CALLABLES[name])
+    assert bool(section(CALLABLES[name], "Returns")) == returns
 
 
 @pytest.mark.parametrize("name", EXPORTS | {name: m for name, m in METHODS.items() if section(m, "Examples")})

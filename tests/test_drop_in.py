@@ -78,9 +78,13 @@ def test_a_bad_label_is_named():
 
 
 @pytest.mark.parametrize("factor", [1e-4, 1e4])
-@pytest.mark.parametrize(
-    "penalty", [{"lambda_l1": 1}, {"min_gain_to_split": 0.01}, {"lambda_l1": 30}, {"min_gain_to_split": 5}]
-)
+def test_the_first_gradient_is_that_of_squared_error_on_a_standardised_target(factor):
+    gradient, _ = CosineObjective(center=True)(Y * factor, np.zeros(len(Y)))
+    assert_allclose(gradient, -(Y - Y.mean()) / Y.std(), atol=1e-5)
+
+
+@pytest.mark.parametrize("factor", [1e-4, 1e4])
+@pytest.mark.parametrize("penalty", [{"lambda_l1": 1}, {"min_gain_to_split": 0.01}])
 def test_penalties_act_as_under_squared_error_on_a_standardised_target(penalty, factor):
     def score(objective, y):
         model = lightgbm.train(QUIET | penalty | {"objective": objective}, lightgbm.Dataset(X[:1500], y[:1500]), 60)

@@ -11,9 +11,7 @@ from cosboost.metrics.vectors import VectorLayout
 from cosboost.training.objectives import make_objective
 from cosboost.training.objectives.differences import Scheme
 
-# κ sets the size of the predictions, and with it that of the gradients. At this value they are about those of squared
-# error on a standardised target, so LightGBM's penalties act about as they do there.
-SOFTNESS = 0.5
+SOFTNESS = 0.3  # κ; it sets the size of the predictions
 
 
 class CosineObjective(str):
@@ -78,8 +76,8 @@ class CosineObjective(str):
         gradient, hessian = make_objective(name, scheme, SOFTNESS)(layout, y_true, y_pred)  # type: ignore[arg-type]
         if not np.isfinite(gradient.sum()):
             raise InputError("The predictions are not finite. Lower the learning rate.")
-        # LightGBM's limits and penalties suppose a hessian of about 1 per row.
-        factor = len(y_true) / hessian.sum()
+        # This makes the gradient the residual of a standardised target, so penalties act as under squared error.
+        factor = layout.sizes.mean() * np.sqrt(np.square(layout.cells(y_pred)).mean() + SOFTNESS**2)
         gradient *= factor
         hessian *= factor
         return gradient.ravel(), hessian.ravel()

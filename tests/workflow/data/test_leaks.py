@@ -67,7 +67,7 @@ def test_a_coarse_table_is_still_learnt(folder, noisy):
     flips = np.where(noisy & (rng.random(900) < 0.1), -1, 1)
     table = table.assign(
         a=np.where(table["shop"].isin(["p", "s"]) ^ table["weekend"], 1, -1) * flips,
-        b=0.1 * flips * (1 + table["weekend"]),
+        b=0.1 * flips * (1 + table["weekend"] + (table["shop"] == "q")),
     )
     assert run(table, "scaler=none")["cosine"] > 0.7
 
