@@ -363,20 +363,20 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._fitted.encoder.kinds)
+        return len(self._fitted.encoder.schema.kinds)
 
     @property
     def feature_names_in_(self) -> Vector:
-        if self._fitted.encoder.names is None:
+        if self._fitted.encoder.schema.names is None:
             raise AttributeError("The model was fitted on features without names.")
-        return np.array(self._model.encoder.names, dtype=object)
+        return np.array(self._model.encoder.schema.names, dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.multi_output = True
         return tags
 
     @property

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,7 +7,6 @@ from cosboost._utils.communicator import LOCAL
 from cosboost.metrics.vectors import VectorLayout
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.training.batches import Batch
-from cosboost.training.blending import batch_score
 from cosboost.training.params import automatic_params
 from cosboost.training.ridge import RidgeSearch
 
@@ -23,8 +20,8 @@ def search(X, y, start="auto", weight=None):
         for rows, layout in zip((slice(half), slice(half, None)), layouts, strict=True)
     )
     params = automatic_params("default", start, half, half, X.shape[1], y.shape[1])[0]
-    found = RidgeSearch(params, [train], valid, partial(batch_score, valid, LOCAL), LOCAL)
-    return found.best(encoder, np.random.default_rng(0)), train
+    found = RidgeSearch(encoder, [train], valid, LOCAL, threads=1)
+    return found.with_rbf(params.n_centres, params.gamma, np.random.default_rng(0)), train
 
 
 def test_the_linear_fit_is_scikit_learns_weighted_ridge():
@@ -32,9 +29,9 @@ def test_the_linear_fit_is_scikit_learns_weighted_ridge():
     X, weight = rng.normal(size=(400, 5)), rng.uniform(0.1, 1, 200)
     fit, train = search(X, X[:, :3] + rng.normal(size=(400, 3)), "linear", weight)
     terms = fit.model.basis.evaluate(train.features, 0, 200).T.astype(float)
-    expected = Ridge(1.0).fit(terms / np.sqrt(np.diag(fit.penalty)), train.targets, weight / weight.mean())
+    expected = Ridge(1.0).fit(terms / np.sqrt(fit.penalty.terms), train.targets, weight / weight.mean())
     assert_allclose(
-        fit.model.predict(train.features), expected.predict(terms / np.sqrt(np.diag(fit.penalty))), atol=1e-4
+        fit.model.predict(train.features), expected.predict(terms / np.sqrt(fit.penalty.terms)), atol=1e-4
     )
 
 
@@ -52,7 +49,7 @@ def test_rbf_features_are_kept_only_where_the_signal_is_curved(curved):
 def test_noisier_targets_get_a_higher_penalty():
     rng = np.random.default_rng(2)
     X, noise = rng.normal(size=(300, 60)), rng.normal(size=(300, 3))
-    clean, noisy = (search(X, 3 + X[:, :3] + level * noise, "linear")[0].penalty.trace() for level in (0.01, 5))
+    clean, noisy = (search(X, 3 + X[:, :3] + level * noise, "linear")[0].penalty.terms.sum() for level in (0.01, 5))
     assert noisy > 10 * clean
 
 
@@ -60,5 +57,5 @@ def test_a_feature_that_drifts_is_trusted_less():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(2000, 3))
     X[1000:, 0] += 3
-    penalties = np.diag(search(X, X[:, 1:] + rng.normal(size=(2000, 2)), "linear")[0].penalty)
+    penalties = search(X, X[:, 1:] + rng.normal(size=(2000, 2)), "linear")[0].penalty.terms
     assert penalties[0] > 50 * penalties[1:].max()

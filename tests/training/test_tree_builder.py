@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cosboost._utils.communicator import LOCAL
+from cosboost.model.features import Features
 from cosboost.model.forest import CATEGORIES, MISSING_LEFT, MISSING_RIGHT, RULE, Forest
 from cosboost.training.params import automatic_params
 from cosboost.training.tree_builder import TreeBuilder
@@ -17,7 +18,7 @@ def features(seed, gaps_everywhere):
         [*rng.normal(size=(2, 3000)), rng.integers(-2, 3, 3000), rng.integers(90 + 20 * gaps_everywhere, size=3000)]
     )
     X[(rng.random(X.shape) < 0.1) & (np.array([[1], [0], [0], [1]], bool) | gaps_everywhere)] = np.nan
-    return X.astype(np.float32)
+    return Features(X.astype(np.float32))
 
 
 @pytest.mark.parametrize("width", [1, 3, 20])
@@ -29,7 +30,7 @@ def test_rows_reach_the_leaves_that_lightgbm_finds(width):
     trees = [tree._replace(leaves=rng.integers(99, size=(len(tree.splits) + 1, width)).astype("f4")) for tree in shapes]
     forest, pred = Forest.concatenate(trees), np.zeros((3000, width), np.float32)
     forest.add_to(pred, new)
-    leaves = learner.booster.predict(new.T, pred_leaf=True).T
+    leaves = learner.booster.predict(new.dense.T, pred_leaf=True).T
     assert_array_equal(pred, sum(tree.leaves[leaf] for tree, leaf in zip(trees, leaves, strict=True)))
     assert set(forest.splits[:, RULE]) == {MISSING_LEFT, MISSING_RIGHT, CATEGORIES}
     assert forest.is_valid(4, width)
@@ -42,6 +43,6 @@ def test_a_leaf_takes_the_newton_step_drawn_towards_its_parent(reg_lambda):
     learner = TreeLearner(X, [3], {"num_leaves": 8})
     params = replace(automatic_params("default", "auto", 1, 1, 1, 1)[0], learning_rate=0.5, reg_lambda=reg_lambda)
     (tree,) = TreeBuilder("shared", params, rng, LOCAL, np.zeros(4)).grow(learner, X, gradient, hessian)
-    leaf = learner.booster.predict(X.T, pred_leaf=True).ravel()
+    leaf = learner.booster.predict(X.dense.T, pred_leaf=True).ravel()
     rows = [(leaf == k) | (reg_lambda > 0) for k in range(8)]
     assert_allclose(tree.leaves, [-0.5 * gradient[r].sum(axis=0) / hessian[r].sum() for r in rows], atol=1e-6)

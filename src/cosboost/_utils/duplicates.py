@@ -1,27 +1,30 @@
 """Finding copies of a row. On both sides of a cut they would let a model that memorises noise score well."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from cosboost._utils.jit import exact_kernel
+from cosboost._utils.sparse import is_sparse
 from cosboost._utils.typing import Index, Matrix, Vector
 
 MIN_CELL_ROWS = 20  # that share their features, for those to be a recurring case and not one record
 MIN_GRID_OCCUPANCY = 0.25  # of all combinations of the features' values
 
 
-def copy_groups(features: Matrix, targets: Matrix) -> Index:
-    """A number from 0 for each row, which copies share. Both tables are numeric, with a row for each sample."""
+def copy_groups(features: Any, targets: Any) -> Index:
+    """A number from 0 for each row, which copies share. Both tables are numeric, dense or CSR."""
     target_hashes = row_hashes(targets)
     if pd.Index(target_hashes).is_unique:
-        return np.arange(len(targets))
+        return np.arange(len(target_hashes))
     cell = pd.factorize(row_hashes(features))[0]
     identical = pd.factorize(cell * len(cell) + pd.factorize(target_hashes)[0])[0]
     own_number = -1 - np.arange(len(cell))
     return pd.factorize(np.where(_is_recurring_case(features, cell, identical), own_number, identical))[0]
 
 
-def _is_recurring_case(features: Matrix, cell: Index, identical: Index) -> Vector:
+def _is_recurring_case(features: Any, cell: Index, identical: Index) -> Vector:
     """With few possible feature values, separate observations coincide, and a model is right to learn from that.
 
     Such features are common, and either also occur with other targets or fill a grid.
@@ -33,7 +36,9 @@ def _is_recurring_case(features: Matrix, cell: Index, identical: Index) -> Vecto
     return common & has_other_targets
 
 
-def _fills_grid(distinct_rows: Matrix) -> bool:
+def _fills_grid(distinct_rows: Any) -> bool:
+    if is_sparse(distinct_rows):
+        return False
     combinations = 1
     for j in range(distinct_rows.shape[1]):
         combinations *= len(np.unique(distinct_rows[:, j]))
@@ -42,11 +47,21 @@ def _fills_grid(distinct_rows: Matrix) -> bool:
     return True
 
 
-def row_hashes(table: Matrix) -> Vector:
-    """64 bits for each row, equal where the rows' values are."""
-    hashes = np.zeros(len(table), np.uint64)
-    _hash_rows(table, hashes)
+def row_hashes(table: Any) -> Vector:
+    """64 bits for each row of an array or a CSR matrix, equal where the rows' values are."""
+    hashes = np.zeros(table.shape[0], np.uint64)
+    if is_sparse(table):
+        _hash_sparse_rows(table.indptr, table.indices, table.data, hashes)
+    else:
+        _hash_rows(table, hashes)
     return hashes
+
+
+@exact_kernel
+def _hash_sparse_rows(bounds: Index, columns: Index, values: Vector, hashes: Vector) -> None:
+    for i in range(len(hashes)):
+        for k in range(bounds[i], bounds[i + 1]):
+            hashes[i] += _hash_cell(columns[k], values[k])
 
 
 @exact_kernel

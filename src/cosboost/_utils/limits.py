@@ -9,9 +9,13 @@ import psutil
 from cosboost.errors import InputError
 
 MAX_TARGETS = 50_000
-MAX_FEATURES = 100_000
+MAX_FEATURES = 2**24
+MAX_DENSE_FEATURES = 100_000
 MAX_CATEGORIES = 100_000
 MAX_LEAVES = 4096
+# What training holds for each cell, the input included. A sparse cell is one that is not zero.
+BYTES_PER_DENSE_CELL, BYTES_PER_SPARSE_CELL, BYTES_PER_TARGET_CELL = 24, 64, 24
+BYTES_PER_COEFFICIENT = 16
 OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -20,13 +24,16 @@ def refuse_above(found: int, limit: int, what: str, fix: str) -> None:
         raise InputError(f"There are {found:,} {what}, and the limit is {limit:,}. {fix}")
 
 
-def refuse_beyond_memory(n_rows: int, n_features: int, n_targets: int) -> None:
-    """Training holds about 12 bytes for each feature cell and 24 for each target cell, the input included."""
-    needed, fitted = n_rows * (12 * n_features + 24 * n_targets), memory_limit()
-    if needed > fitted:
+def training_bytes(dense_cells: int, sparse_cells: int, target_cells: int) -> int:
+    """The rule of docs/limits.md, without the model."""
+    return BYTES_PER_DENSE_CELL * dense_cells + BYTES_PER_SPARSE_CELL * sparse_cells + BYTES_PER_TARGET_CELL * target_cells
+
+
+def refuse_beyond_memory(needed: int, what: str) -> None:
+    if needed > (allowed := memory_limit()):
         raise InputError(
-            f"Training on {n_rows:,} rows needs about {needed / 1e9:,.1f} GB, and this process may use "
-            f"{fitted / 1e9:,.1f} GB. Use fewer rows or columns, or train on a Dask cluster."
+            f"{what} needs about {needed / 1e9:,.1f} GB, and this process may use {allowed / 1e9:,.1f} GB. "
+            "Use fewer rows or columns, or train on a Dask cluster."
         )
 
 

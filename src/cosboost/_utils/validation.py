@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosboost._utils.limits import BYTES_PER_TARGET_CELL, refuse_beyond_memory
+from cosboost._utils.sparse import is_sparse, is_sparse_dtype, stored_cells
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.errors import InputError, listing, suggestion
 
@@ -50,13 +52,13 @@ def aligned(table: Any, names: list[str] | None, what: str) -> Any:
     return table.iloc[:, positions(names, found or [], what)]
 
 
-def as_targets(y: ArrayLike, what: str = "y", *, check_finite: bool = True) -> Matrix:
-    """Targets or predictions as float64 rows; a single column may come flat."""
+def as_targets(y: ArrayLike, what: str = "y", *, check_finite: bool = True, allow_nan: bool = False) -> Matrix:
+    """Targets or predictions as rows of float64, or of float32 if they came so. A single column may come flat."""
     if y is None:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
     values = _as_float_table(as_pandas(y), what)
-    if check_finite and not np.isfinite(values).all():
-        row, column = np.argwhere(~np.isfinite(values))[0]
+    if check_finite and (bad := np.isinf(values) if allow_nan else ~np.isfinite(values)).any():
+        row, column = np.argwhere(bad)[0]
         name = (column_names(y) or range(values.shape[1]))[column]
         found = "NaN" if np.isnan(values[row, column]) else "inf"
         raise InputError(f"{what} has {found} in row {row}, column {name!r}. Drop that row or fill it in.")
@@ -65,12 +67,13 @@ def as_targets(y: ArrayLike, what: str = "y", *, check_finite: bool = True) -> M
 
 def _as_float_table(table: Any, what: str) -> Matrix:
     if is_sparse(table):
-        raise InputError(f"{what} is a sparse matrix, and sparse input is not supported. Pass {what}.toarray().")
+        refuse_beyond_memory(np.prod(table.shape) * BYTES_PER_TARGET_CELL, f"Holding {what} with its zeros")
+        table = table.toarray()
     try:
-        values = table.to_numpy(na_value=np.nan) if _has_nullable_columns(table) else np.asarray(table)
+        values = _frame_values(table) if _has_extension_columns(table) else np.asarray(table)
         if values.dtype.kind in "cmM":
             raise ValueError("Complex data not supported" if values.dtype.kind == "c" else "it holds times")
-        values = np.asarray(values, np.float64, order="C")
+        values = np.asarray(values, np.float32 if values.dtype in (np.float16, np.float32) else np.float64, order="C")
     except ValueError as error:
         raise InputError(f"{what} must be a table of numbers: {str(error).splitlines()[0]}") from None
     if values.ndim not in (1, 2):
@@ -79,13 +82,14 @@ def _as_float_table(table: Any, what: str) -> Matrix:
     return values.reshape(len(values), -1)
 
 
-def _has_nullable_columns(table: Any) -> bool:
+def _frame_values(table: Any) -> Matrix:
+    if table.ndim == 2 and all(map(is_sparse_dtype, table.dtypes)):
+        return stored_cells(table).toarray()
+    return table.to_numpy(na_value=np.nan)
+
+
+def _has_extension_columns(table: Any) -> bool:
     return hasattr(table, "iloc") and not all(isinstance(dtype, np.dtype) for dtype in np.ravel(table.dtypes))
-
-
-def is_sparse(table: object) -> bool:
-    """Whether this is one of SciPy's sparse matrices, without the time that importing SciPy takes."""
-    return hasattr(table, "tocsr")
 
 
 def refuse_empty(shape: tuple[int, ...], what: str) -> None:

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cosboost._utils.sparse import is_sparse
 from cosboost._utils.typing import Matrix
-from cosboost._utils.validation import is_sparse
 from cosboost.errors import InputError
 
 _SPARSE_FIELDS = ("size", "indices", "values")
@@ -23,6 +23,12 @@ def is_vector_column(column: pd.Series) -> bool:
     if column.dtype != object:
         return False
     return isinstance(next(iter(column.dropna()), None), list | tuple | np.ndarray | dict)
+
+
+def holds_sparse_vectors(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return bool(pa.types.is_struct(column.dtype.pyarrow_dtype))
+    return isinstance(next(iter(column.dropna()), None), dict)
 
 
 def as_matrix(column: pd.Series, width: int | None = None) -> Any:

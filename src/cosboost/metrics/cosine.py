@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from cosboost._utils.validation import TargetWeights, aligned, as_column_weights, as_targets, column_names
 from cosboost.errors import InputError
-from cosboost.metrics.vectors import VectorLayout
+from cosboost.metrics.vectors import VectorLayout, observed_cells
 
 
 def cosine_score(
@@ -25,7 +25,8 @@ def cosine_score(
     Parameters
     ----------
     y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
-        The targets.
+        The targets. NaN or a masked cell was not observed: each cosine is taken over the observed cells, and a row
+        without any does not count.
     y_pred : array-like of the same shape
         The predictions. Where both tables have column names, the columns are matched by name.
     weights : array-like of shape (n_outputs,) or dict, default=None
@@ -49,6 +50,8 @@ def cosine_score(
     0.98
     >>> cosine_score([1, 2, 5, 3], [10, 20, 1, 2], groups=["mon", "mon", "tue", "tue"], center=True)
     0.0
+    >>> cosine_score([[3, float("nan"), 4]], [[4, 99, 3]])
+    0.96
     """
     names = column_names(y_true)
     if set(names or ()) & set(column_names(y_pred) or ()):
@@ -56,13 +59,16 @@ def cosine_score(
     true, pred = as_targets(y_true, "y_true", check_finite=False), as_targets(y_pred, "y_pred", check_finite=False)
     if true.shape != pred.shape:
         raise InputError(f"y_true has shape {true.shape} and y_pred {pred.shape}. They must be the same.")
-    layout = VectorLayout.of(true.shape, sample_weight, groups, center)
+    if center:  # Centring in float32 would lose digits.
+        true, pred = np.asarray(true, np.float64), np.asarray(pred, np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
         if (share := as_column_weights(weights, names, true.shape[1])) is not None:
             true, pred = true * np.sqrt(share), pred * np.sqrt(share)
-        score = layout.score(true, pred)
-    if np.isnan(score):  # Searching for the bad cell only now saves two passes over good input.
-        as_targets(y_true, "y_true")
-        as_targets(y_pred, "y_pred")
+        score = VectorLayout.of(true.shape, sample_weight, groups, center).score(true, pred)
+        if np.isnan(score):  # Looking for gaps and bad cells only now saves three passes over complete input.
+            as_targets(y_true, "y_true", allow_nan=True)
+            as_targets(y_pred, "y_pred")
+            score = VectorLayout.of(true.shape, sample_weight, groups, center, observed_cells(true)).score(true, pred)
+    if np.isnan(score):
         raise InputError("The values are too large to centre in float64. Divide them by a constant.")
     return score

@@ -10,10 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from cosboost._utils.jit import kernel
 from cosboost._utils.typing import Index, Matrix, Vector
-from cosboost._utils.validation import (
-    as_pandas,
-    as_sample_weight,
-)
+from cosboost._utils.validation import as_pandas, as_sample_weight
 from cosboost.errors import InputError
 
 Metric = Literal["rows", "column", "groups"]
@@ -23,8 +20,8 @@ Metric = Literal["rows", "column", "groups"]
 class VectorLayout:
     """Which cells of a target table form the vectors that a cosine compares.
 
-    `cells` lays a table out flat, one vector after another, with centring and weights applied.
-    From there on every form of the cosine is the plain one.
+    `cells` lays a table out flat, one vector after another, with centring and weights applied, and with zero
+    in place of what was not observed. From there on every form of the cosine is the plain one.
     """
 
     metric: Metric
@@ -32,6 +29,7 @@ class VectorLayout:
     rows: Index | slice  # the rows that count, with each group's side by side
     bounds: Index  # vector k is cells[bounds[k] : bounds[k + 1]]
     weight: Vector | None  # per row that counts
+    observed: Matrix | None = None  # for the rows that count, if some of their cells were not observed
 
     @classmethod
     def of(
@@ -40,14 +38,14 @@ class VectorLayout:
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         center: bool = False,
+        observed: Matrix | None = None,
     ) -> Self:
-        """The vectors of an (n_samples, n_outputs) table. A row of weight zero is as good as absent."""
+        """The vectors of an (n_samples, n_outputs) table. A row of weight zero, or with nothing observed, is absent."""
         n_rows, n_outputs = shape
         weight = as_sample_weight(sample_weight, n_rows)
         rows: Index | slice = slice(None)
-        if weight is not None and not weight.all():
-            rows = np.flatnonzero(weight)
-            n_rows = len(rows)
+        if (counted := counted_rows(weight, observed)) is not None:
+            rows, n_rows = counted, len(counted)
         metric: Metric
         if n_outputs > 1:
             if groups is not None:
@@ -60,7 +58,8 @@ class VectorLayout:
             if (np.diff(codes) < 0).any():
                 rows = np.arange(shape[0])[rows][np.argsort(codes, kind="stable")]
             metric, bounds = "groups", np.append(0, np.bincount(codes).cumsum())
-        return cls(metric, center, rows, bounds, None if weight is None else weight[rows])
+        has_gaps = observed is not None and not (observed := observed[rows]).all()
+        return cls(metric, center, rows, bounds, None if weight is None else weight[rows], observed if has_gaps else None)
 
     @cached_property
     def sizes(self) -> Index:
@@ -71,6 +70,16 @@ class VectorLayout:
     def rows_per_vector(self) -> Index:
         """Rows in each vector."""
         return np.ones_like(self.sizes) if self.metric == "rows" else self.sizes
+
+    @cached_property
+    def n_observed(self) -> Index:
+        """Observed cells in each vector."""
+        return self.sizes if self.observed is None else np.maximum(self.observed.sum(axis=1), 1)
+
+    @cached_property
+    def squared_lengths(self) -> Vector:
+        """Of each vector in `standardised`: the number of its rows, times the share of its cells that were observed."""
+        return self.rows_per_vector * (self.n_observed / self.sizes)
 
     @property
     def vector_weight(self) -> Vector | None:
@@ -86,9 +95,9 @@ class VectorLayout:
 
     @cached_property
     def row_weight(self) -> Vector:
-        """How much each row matters to the score, with a mean of 1."""
+        """How much an error in each row of `standardised` matters to the score, with a mean of 1."""
         weight = self.weight if self.metric == "rows" else self.cell_weight
-        weight = np.repeat(1 / self.rows_per_vector, self.rows_per_vector) * (1 if weight is None else weight)
+        weight = np.repeat(1 / self.squared_lengths, self.rows_per_vector) * (1 if weight is None else weight)
         return weight / weight.mean()
 
     def sums(self, cells: Vector) -> Vector:
@@ -101,10 +110,14 @@ class VectorLayout:
     def cells(self, y: Matrix) -> Vector:
         cells, weight = y[self.rows].ravel(), self.cell_weight
         if self.center:
-            cells = cells - self.repeat(cells[self.bounds[:-1]])  # leaves a constant vector exactly zero
-            means = self.sums(cells if weight is None else cells * weight) / self.sizes
+            firsts = self.bounds[:-1] + (0 if self.observed is None else self.observed.argmax(axis=1))
+            cells = self._masked(cells - self.repeat(cells[firsts]))  # leaves a constant vector exactly zero
+            means = self.sums(cells if weight is None else cells * weight) / self.n_observed
             cells -= self.repeat(means.astype(cells.dtype))
-        return cells if weight is None else cells * np.sqrt(weight).astype(cells.dtype)
+        return self._masked(cells) if weight is None else cells * np.sqrt(weight).astype(cells.dtype)
+
+    def _masked(self, cells: Vector) -> Vector:
+        return cells if self.observed is None else np.where(self.observed.ravel(), cells, 0)
 
     def units(self, y: Matrix, dtype: DTypeLike = np.float64) -> Vector:
         """The cells of `y`, with each vector at length 1, or 0 if it has no direction."""
@@ -114,10 +127,10 @@ class VectorLayout:
         return units
 
     def standardised(self, y: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
-        """The rows that count, rescaled: a row to length 1, a column or group to a mean square of 1."""
+        """The rows that count, rescaled: a whole row to length 1, a column or group to a mean square of 1."""
         cells = self.units(y, dtype)
-        if self.metric != "rows":
-            cells *= np.sqrt(self.repeat(self.sizes) / (1 if self.cell_weight is None else self.cell_weight))
+        if self.metric != "rows" or self.observed is not None:
+            cells *= np.sqrt(self.repeat(self.squared_lengths) / (1 if self.cell_weight is None else self.cell_weight))
         return cells.reshape(-1, y.shape[1])
 
     def cosines(self, y_true: Matrix, y_pred: Matrix) -> Vector:
@@ -133,6 +146,19 @@ class VectorLayout:
         return self.mean(self.cosines(y_true, y_pred))
 
 
+def observed_cells(y: Matrix) -> Matrix | None:
+    """Where `y` is not NaN; None if that is everywhere."""
+    return ~np.isnan(y) if np.isnan(y.min(initial=0)) else None
+
+
+def counted_rows(weight: Vector | None, observed: Matrix | None) -> Index | None:
+    """The rows that have a positive weight and an observed target; None if that is all of them."""
+    counts = np.logical_and(True if weight is None else weight > 0, True if observed is None else observed.any(axis=1))
+    if not counts.any():
+        raise InputError("Every target is NaN in the rows of positive weight. Give rows with an observed target.")
+    return None if counts.all() else np.flatnonzero(counts)
+
+
 def group_codes(groups: ArrayLike, n_rows: int) -> Index:
     """Labels of any type as 0, 1, 2, ... in order of first appearance."""
     groups = as_pandas(groups)
@@ -145,7 +171,7 @@ def group_codes(groups: ArrayLike, n_rows: int) -> Index:
 
 
 def unit_rows(y: Matrix) -> Matrix:
-    """Each row at length 1; a zero row stays zero."""
+    """Each row at length 1; a zero row stays zero, and NaN stays NaN."""
     units = np.empty(y.shape)
     _units(np.ravel(y), np.arange(0, y.size + 1, y.shape[1]), units.reshape(-1))
     return units
@@ -168,7 +194,7 @@ def _units(cells: Vector, bounds: Index, units: Vector) -> None:
         a, unit = cells[bounds[k] : bounds[k + 1]], units[bounds[k] : bounds[k + 1]]
         largest, aa = _max_abs(a), 0.0
         for i in range(len(a)):
-            aa += (a[i] / largest) * (a[i] / largest)
+            aa += (a[i] / largest) * (a[i] / largest) if a[i] == a[i] else 0.0
         inverse = 1 / np.sqrt(aa) if aa > 0 else 0.0
         for i in range(len(a)):
             unit[i] = a[i] / largest * inverse

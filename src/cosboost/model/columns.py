@@ -10,15 +10,18 @@ import pandas as pd
 
 from cosboost._utils.limits import MAX_CATEGORIES, refuse_above
 from cosboost._utils.typing import Index, Vector
+from cosboost._utils.vector_columns import is_vector_column
 from cosboost.errors import InputError
 
-ColumnKind = Literal["number", "time", "text"]
+ColumnKind = Literal["number", "time", "text", "vector"]
 ZONED_TIME = r"(?i)(?:\d:\d\d|T\d{4}).*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 
 
 def kind_of(column: pd.Series) -> ColumnKind:
     if is_plain(column.dtype):
         return "number"
+    if is_vector_column(column):
+        return "vector"
     inferred = pd.api.types.infer_dtype(column, skipna=True)
     if inferred == "complex":
         raise InputError(f"Complex data not supported. Split the feature {column.name!r} into two real ones.")
@@ -39,9 +42,7 @@ def factorize(column: pd.Series) -> tuple[Index, list[str]]:
         try:
             codes, values = pd.factorize(column)
         except TypeError:
-            raise InputError(
-                f"The feature {column.name!r} holds lists or dicts. Give one value in each cell."
-            ) from None
+            raise InputError(f"The feature {column.name!r} mixes labels with lists or dicts. Give it one kind.") from None
     return codes, [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values.tolist()]
 
 

@@ -16,6 +16,7 @@ from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.migrations import migrated
 from cosboost.model.predictor import Predictor
 from cosboost.model.scaling import Scaling
+from cosboost.model.schema import row_slice
 
 MIN_ROWS_FOR_THREADS = 2048
 BLOCK_CELLS = 2**22  # of features and predictions that one thread holds at a time
@@ -51,16 +52,16 @@ class FittedModel:
 
     def _predict(self, X: Any, finish: Callable[[Matrix], Matrix], n_jobs: int | None) -> Matrix:
         """`finish` of the scaled predictions, a block of rows at a time."""
-        table = self.encoder.align(X)
-        rows, result = getattr(table, "iloc", table), np.empty((len(table), self.scaling.n_outputs))
-        threads = 1 if len(table) < MIN_ROWS_FOR_THREADS else thread_count(n_jobs)
-        height = min(-(-len(table) // threads), max(1024, BLOCK_CELLS // (table.shape[1] + result.shape[1])))
+        table = self.encoder.schema.sliceable(self.encoder.schema.align(X))
+        result = np.empty((table.shape[0], self.scaling.n_outputs))
+        threads = 1 if len(result) < MIN_ROWS_FOR_THREADS else thread_count(n_jobs)
+        height = min(-(-len(result) // threads), max(256, BLOCK_CELLS // (self.encoder.row_cells(table) + result.shape[1])))
 
         def fill(first: int) -> None:
-            block = table if height == len(table) else rows[first : first + height]
-            result[first : first + height] = finish(self.predictor.scaled(self.encoder.encode(block)))
+            rows = slice(first, first + height)
+            result[rows] = finish(self.predictor.scaled(self.encoder.encode(row_slice(table, rows))))
 
-        thread_map(fill, range(0, len(table), height), threads)
+        thread_map(fill, range(0, len(result), height), threads)
         return result
 
     def save(self, folder: Path) -> None:
@@ -84,7 +85,8 @@ class FittedModel:
             description, scaler, arrays = migrated(contents)
             encoder, scaling = FeatureEncoder.from_saved(description["features"], arrays), Scaling.from_dict(scaler)
             predictor, facts = Predictor.from_saved(description, arrays), description["facts"]
-            if not (encoder.is_valid() and predictor.is_valid(encoder.n_encoded, scaling.n_outputs)):
+            sizes = len(encoder.dense), len(encoder.sparse_scale), scaling.n_outputs
+            if not (encoder.is_valid() and predictor.is_valid(*sizes)):
                 raise ValueError("its arrays do not fit together")
             return cls(
                 encoder,

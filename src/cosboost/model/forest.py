@@ -12,6 +12,7 @@ import numpy as np
 
 from cosboost._utils.jit import exact_kernel
 from cosboost._utils.typing import Matrix, Vector
+from cosboost.model.features import Features, SparseColumns
 
 MISSING_LEFT, MISSING_RIGHT, CATEGORIES = 0, 1, 2
 FEATURE, SOURCE, RULE, WORDS = range(4)
@@ -38,13 +39,14 @@ class Forest(NamedTuple):
     def scaled_by(self, factor: float) -> Self:
         return self._replace(leaves=self.leaves * np.float32(factor))
 
-    def add_to(self, pred: Matrix, features: Matrix) -> None:
-        _add_trees(features, *self, pred)
+    def add_to(self, pred: Matrix, features: Features) -> None:
+        _add_trees(features.dense, features.sparse_columns, *self, pred)
 
-    def leaf_sums(self, features: Matrix, gradient: Matrix, hessian: Vector) -> Matrix:
-        """For a single tree: each leaf's summed gradient, with its summed hessian as a last column."""
-        sums = np.zeros((len(self.splits) + 1, gradient.shape[1] + 1))
-        _sum_leaves(features, self.splits, self.thresholds, self.categories, gradient, hessian, sums)
+    def leaf_sums(self, features: Features, gradient: Matrix, hessian: Matrix) -> Matrix:
+        """For a single tree: each leaf's summed gradient, followed by its summed hessian."""
+        sums = np.zeros((len(self.splits) + 1, gradient.shape[1] + hessian.shape[1]))
+        tree = self.splits, self.thresholds, self.categories
+        _sum_leaves(features.dense, features.sparse_columns, *tree, gradient, hessian, sums)
         return sums
 
     def is_valid(self, n_features: int, n_outputs: int) -> bool:
@@ -71,15 +73,38 @@ class Forest(NamedTuple):
 
 
 @exact_kernel
+def _fill_column(sparse: SparseColumns, column: int, first_row: int, block: Vector) -> None:
+    bounds, rows, values = sparse
+    for i in range(len(block)):
+        block[i] = 0
+    low, high = bounds[column], bounds[column + 1]
+    for k in range(low + np.searchsorted(rows[low:high], first_row), high):
+        if rows[k] >= first_row + len(block):
+            break
+        block[rows[k] - first_row] = values[k]
+
+
+@exact_kernel
 def _find_leaves(
-    features: Matrix, first_row: int, splits: Matrix, thresholds: Vector, categories: Vector, leaf: Vector
+    dense: Matrix,
+    sparse: SparseColumns,
+    first_row: int,
+    splits: Matrix,
+    thresholds: Vector,
+    categories: Vector,
+    leaf: Vector,
+    scratch: Vector,
 ) -> int:
     """Fill `leaf` for one tree and one block of rows. Returns how many category words the tree took."""
     word = 0
     for i in range(len(leaf)):
         leaf[i] = 0
     for k in range(len(splits)):
-        x = features[splits[k, FEATURE]][first_row:]
+        if splits[k, FEATURE] < len(dense):
+            x = dense[splits[k, FEATURE]][first_row:]
+        else:
+            x = scratch[: len(leaf)]
+            _fill_column(sparse, splits[k, FEATURE] - len(dense), first_row, x)
         source, new, threshold = splits[k, SOURCE], np.int32(k + 1), thresholds[k]
         if splits[k, RULE] == MISSING_LEFT:
             for i in range(len(leaf)):
@@ -104,7 +129,8 @@ def _find_leaves(
 
 @exact_kernel
 def _add_trees(
-    features: Matrix,
+    dense: Matrix,
+    sparse: SparseColumns,
     trees: Matrix,
     splits: Matrix,
     thresholds: Vector,
@@ -114,11 +140,14 @@ def _add_trees(
 ) -> None:
     """Trees are added four at a time, which with few outputs is nearly four times as fast."""
     buffer, width, one_output = np.empty((4, BLOCK), np.int32), leaves.shape[1], leaves.shape[1] == 1
+    scratch = np.empty(BLOCK, np.float32)
     for first_row in range(0, len(pred), BLOCK):
         block, low, word = pred[first_row : first_row + BLOCK], 0, 0
         for t in range(len(trees)):
             high, leaf = low + trees[t, N_SPLITS], buffer[t % 4, : len(block)]
-            word += _find_leaves(features, first_row, splits[low:high], thresholds[low:high], categories[word:], leaf)
+            word += _find_leaves(
+                dense, sparse, first_row, splits[low:high], thresholds[low:high], categories[word:], leaf, scratch
+            )
             for i in range(len(leaf)):
                 leaf[i] += low + t
             low = high
@@ -138,21 +167,23 @@ def _add_trees(
 
 @exact_kernel
 def _sum_leaves(
-    features: Matrix,
+    dense: Matrix,
+    sparse: SparseColumns,
     splits: Matrix,
     thresholds: Vector,
     categories: Vector,
     gradient: Matrix,
-    hessian: Vector,
+    hessian: Matrix,
     sums: Matrix,
 ) -> None:
-    buffer, width = np.empty(BLOCK, np.int32), gradient.shape[1]
+    buffer, scratch, width = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.float32), gradient.shape[1]
     for first_row in range(0, len(gradient), BLOCK):
-        block, h = gradient[first_row : first_row + BLOCK], hessian[first_row:]
-        leaf = buffer[: len(block)]
-        _find_leaves(features, first_row, splits, thresholds, categories, leaf)
-        for i in range(len(block)):
+        g, h = gradient[first_row : first_row + BLOCK], hessian[first_row:]
+        leaf = buffer[: len(g)]
+        _find_leaves(dense, sparse, first_row, splits, thresholds, categories, leaf, scratch)
+        for i in range(len(g)):
             row = np.uint64(leaf[i])
-            sums[row, width] += h[i]
             for j in range(width):
-                sums[row, j] += block[i, j]
+                sums[row, j] += g[i, j]
+            for j in range(h.shape[1]):
+                sums[row, np.uint64(width + j)] += h[i, j]

@@ -3,22 +3,26 @@
 It learns in one solve the trends and curves that trees need hundreds of rounds for, and it extrapolates.
 """
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from cosboost._utils.jit import exact_kernel
-from cosboost._utils.typing import Matrix, Vector
+from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost.model.features import Features, SparseColumns
 
-NUMBER = -1
+COMPRESSED, LINEAR = -1, -2  # how a number becomes a term
 MAX_DEVIATIONS = 6  # Standardised features are clipped here, so that an outlier has a bounded effect.
+MAX_SPARSE_VALUE = 32  # the same for sparse features, whose typical value is 1
 BLOCK = 256
 
 
 class Basis(NamedTuple):
     """Linear terms, then an RBF feature 1/(1 + distance²) for each centre."""
 
-    terms: Matrix  # int32 (n_terms, 2): an encoded feature, and NUMBER or the category that the term marks
+    terms: Matrix  # int32 (n_terms, 2): a dense feature, and COMPRESSED, LINEAR or the category that the term marks
     inverse_length_scales: Vector  # float32, for the leading terms; the others play no part in a distance
     centres: Matrix  # float32 (n_centres, len(inverse_length_scales))
 
@@ -30,10 +34,10 @@ class Basis(NamedTuple):
     def size(self) -> int:
         return len(self.terms) + len(self.centres)
 
-    def evaluate(self, features: Matrix, first: int, n_rows: int) -> Matrix:
+    def evaluate(self, features: Features, first: int, n_rows: int) -> Matrix:
         """(size, n_rows), for the rows from `first` on."""
         values = np.empty((self.size, n_rows), np.float32)
-        _linear_terms(features, first, self.terms, values)
+        _linear_terms(features.dense, first, self.terms, values)
         if len(self.centres):
             _rbf_features(values, self.inverse_length_scales, self.centres, values[len(self.terms) :])
         return values
@@ -43,38 +47,72 @@ class SmoothModel(NamedTuple):
     basis: Basis
     coefficients: Matrix  # float32 (n_outputs, basis.size)
     intercept: Vector  # float32 (n_outputs,)
+    sparse_terms: Index  # int32: sparse features, in ascending order
+    sparse_coefficients: Matrix  # float32 (len(sparse_terms), n_outputs)
 
     def scaled_by(self, factor: float, plus: Vector | float = 0.0) -> Self:
-        intercept = (self.intercept * factor + plus).astype(np.float32)
-        return self._replace(coefficients=self.coefficients * np.float32(factor), intercept=intercept)
+        return self._replace(
+            coefficients=self.coefficients * np.float32(factor),
+            intercept=(self.intercept * factor + plus).astype(np.float32),
+            sparse_coefficients=self.sparse_coefficients * np.float32(factor),
+        )
 
-    def plus(self, factor: float, other: Self) -> Self:
-        """The sum with a multiple of another model on the same basis."""
-        added = other.scaled_by(factor, plus=self.intercept)
-        return added._replace(coefficients=added.coefficients + self.coefficients)
-
-    def predict(self, features: Matrix) -> Matrix:
-        pred = np.empty((features.shape[1], len(self.intercept)), np.float32)
+    def predict(self, features: Features) -> Matrix:
+        pred = np.empty((len(features), len(self.intercept)), np.float32)
         for first in range(0, len(pred), BLOCK):
             block = pred[first : first + BLOCK]
             by_output = np.empty(block.shape[::-1], np.float32)
-            _matmul(self.coefficients, self.basis.evaluate(features, first, len(block)), by_output)
+            matmul(self.coefficients, self.basis.evaluate(features, first, len(block)), by_output)
             block[:] = by_output.T
         pred += self.intercept
+        if len(self.sparse_terms):
+            add_sparse_product(sparse_term_values(features), self.sparse_terms, self.sparse_coefficients, pred)
         return pred
 
-    def is_valid(self, n_features: int, n_outputs: int) -> bool:
+    def is_valid(self, n_dense: int, n_sparse: int, n_outputs: int) -> bool:
         """Whether every index stays inside its array. The kernels do not check."""
-        terms, inverse_length_scales, centres = self.basis
-        numbers = (inverse_length_scales, centres, self.coefficients, self.intercept)
+        (terms, inverse_length_scales, centres), sparse_terms = self.basis, self.sparse_terms
+        numbers = (inverse_length_scales, centres, self.coefficients, self.intercept, self.sparse_coefficients)
         return bool(
             (terms.dtype, terms.ndim, terms.shape[1:]) == (np.int32, 2, (2,))
             and all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers)
-            and ((terms[:, 0] >= 0) & (terms[:, 0] < n_features)).all()
+            and ((terms[:, 0] >= 0) & (terms[:, 0] < n_dense)).all()
             and (inverse_length_scales.ndim, centres.shape[1:]) == (1, inverse_length_scales.shape)
             and len(inverse_length_scales) <= len(terms)
             and (self.coefficients.shape, self.intercept.shape) == ((n_outputs, self.basis.size), (n_outputs,))
+            and (sparse_terms.dtype, self.sparse_coefficients.shape) == (np.int32, (*sparse_terms.shape, n_outputs))
+            and ((sparse_terms >= 0) & (sparse_terms < n_sparse)).all()
         )
+
+
+def merged(models: Sequence[SmoothModel]) -> list[SmoothModel]:
+    """Models with the same sum: one for each basis, of which the first has all the sparse coefficients."""
+    by_basis: dict[int, list[SmoothModel]] = {}
+    for model in models:
+        by_basis.setdefault(id(model.basis), []).append(model)
+    terms, coefficients = models[0].sparse_terms, reduce(np.add, (model.sparse_coefficients for model in models))
+    result = []
+    for group in by_basis.values():
+        dense = (reduce(np.add, (getattr(model, part) for model in group)) for part in ("coefficients", "intercept"))
+        result.append(SmoothModel(group[0].basis, *dense, terms, coefficients))
+        terms, coefficients = terms[:0], coefficients[:0]
+    return result
+
+
+def sparse_term_values(features: Features) -> SparseColumns:
+    bounds, rows, values = features.sparse_columns
+    return bounds, rows, np.nan_to_num(np.clip(values, -MAX_SPARSE_VALUE, MAX_SPARSE_VALUE), copy=False)
+
+
+@exact_kernel
+def add_sparse_product(sparse: SparseColumns, terms: Index, coefficients: Matrix, pred: Matrix) -> None:
+    """pred += sparse[:, terms] @ coefficients."""
+    bounds, rows, values = sparse
+    for term in range(len(terms)):
+        for k in range(bounds[terms[term]], bounds[terms[term] + 1]):
+            row, value = np.uint64(rows[k]), values[k]
+            for j in range(pred.shape[1]):
+                pred[row, j] += value * coefficients[term, j]
 
 
 @exact_kernel
@@ -82,18 +120,19 @@ def _linear_terms(features: Matrix, first: int, terms: Matrix, values: Matrix) -
     one, limit = np.float32(1), np.float32(MAX_DEVIATIONS)
     for j in range(len(terms)):
         x, term, category = features[terms[j, 0]][first:], values[j], np.float32(terms[j, 1])
-        if category == NUMBER:
+        if category < 0:
+            compression = one if category == COMPRESSED else np.float32(0)
             for i in range(len(term)):
                 z = limit if x[i] > limit else -limit if x[i] < -limit else x[i]
                 z = z if z == z else np.float32(0)
-                term[i] = z / np.sqrt(np.sqrt(one + z * z))  # linear near the median, a square root in the tails
+                term[i] = z / np.sqrt(np.sqrt(one + compression * z * z))  # compressed: a square root in the tails
         else:
             for i in range(len(term)):
                 term[i] = one if x[i] == category else np.float32(0)
 
 
 @exact_kernel
-def _matmul(left: Matrix, right: Matrix, product: Matrix) -> None:
+def matmul(left: Matrix, right: Matrix, product: Matrix) -> None:
     """left @ right. BLAS would round a row differently from one batch to the next."""
     depth = len(right)
     for m in range(len(left)):
@@ -129,7 +168,7 @@ def _rbf_features(terms: Matrix, inverse_length_scales: Vector, centres: Matrix,
             x = term[i] * inverse_length_scales[j]
             point[i] = high if x > high else low if x < low else x
             one_plus_norm2[i] += point[i] * point[i]
-    _matmul(centres, points, rbf)
+    matmul(centres, points, rbf)
     for m in range(len(centres)):
         centre_norm2, row = np.float32(0), rbf[m]
         for j in range(len(points)):

@@ -1,6 +1,9 @@
 """A centre and a scale for each feature that outliers and fill values cannot move."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 
 from cosboost._utils.jit import exact_kernel
 from cosboost._utils.typing import Matrix, Vector
@@ -8,6 +11,7 @@ from cosboost._utils.typing import Matrix, Vector
 TAIL = 0.002  # the share of the values at each end that is clipped
 MAX_DISTANCE = 100  # from the densest half of the distinct values, in multiples of its width
 CENTRE_STEPS = 64  # in one spread
+MAX_SIZE_RATIO = 4  # between a sparse feature's typical value and that of all of them
 
 
 def centre_and_scale(numbers: Matrix) -> tuple[Vector, Vector]:
@@ -15,6 +19,22 @@ def centre_and_scale(numbers: Matrix) -> tuple[Vector, Vector]:
     centre, spread = np.zeros(len(numbers)), np.ones(len(numbers))
     _centre_and_spread(np.sort(np.where(np.isfinite(numbers), numbers, np.nan), axis=1), centre, spread)
     return centre, 1 / spread
+
+
+def sparse_scale(columns: Any) -> Vector:
+    """For a CSC matrix: one scale for all columns, since their sizes carry meaning, as in TF-IDF.
+
+    Only a column in quite other units is brought nearer to the rest, by a power of two.
+    """
+    sizes = np.abs(columns.data, dtype=np.float64)
+    usable = np.isfinite(sizes) & (sizes > 0)
+    log_sizes, owners = np.log2(sizes[usable]), np.repeat(np.arange(columns.shape[1]), np.diff(columns.indptr))[usable]
+    medians = pd.Series(log_sizes).groupby(owners).median()
+    common = np.round(np.median(log_sizes) * 4) / 4 if len(log_sizes) else 0.0
+    excess, limit = medians.to_numpy() - common, np.log2(MAX_SIZE_RATIO)
+    exponents = np.full(columns.shape[1], -common)
+    exponents[medians.index] -= np.round(excess - np.clip(excess, -limit, limit))
+    return np.exp2(np.clip(exponents, -120, 120)).astype(np.float32)
 
 
 @exact_kernel

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cosboost._utils.communicator import LOCAL, Communicator
 from cosboost._utils.typing import Matrix, Vector
 from cosboost._utils.validation import TargetWeights, as_column_weights, as_sample_weight, as_targets, column_names
-from cosboost.errors import DataWarning, check_choice, listing
+from cosboost.errors import DataWarning, InputError, check_choice, listing
 from cosboost.model.scaling import Scaling
 from cosboost.scalers import iterative, normal
 from cosboost.scalers.moments import WeightedColumns, reciprocal
@@ -27,11 +27,13 @@ def fit_scaling(
     sample_weight: ArrayLike | None = None,
     communicator: Communicator = LOCAL,
 ) -> Scaling:
-    values = as_targets(y)
+    values = as_targets(y, allow_nan=True)
     scaling = _weights_only(method, weights, calibrate, column_names(y), values.shape[1])
     if method != "none":
         values = _without_outliers(values, scaling)
     columns = WeightedColumns.of(values, as_sample_weight(sample_weight, len(values)), communicator)
+    if unobserved := listing(_labels(scaling)[np.flatnonzero(columns.observed_fraction == 0)]):
+        raise InputError(f"The target {unobserved} is NaN in every training row. Leave it out, or add rows that have it.")
     requested = scaling.requested_shares if calibrate else None
     if method == "geometric_median":
         mean, (shift, scale) = columns.mean(), iterative.joint_median(columns, scaling.scale, requested)
@@ -57,7 +59,7 @@ def scaling_from_moments(
 
 
 def real_shares(scaling: Scaling, y: ArrayLike, weight: ArrayLike | None, communicator: Communicator = LOCAL) -> Vector:
-    values = as_targets(y)
+    values = as_targets(y, allow_nan=True)
     columns = WeightedColumns.of(values, as_sample_weight(weight, len(values)), communicator)
     return iterative.shares(columns, scaling.shift, scaling.scale)
 
@@ -79,7 +81,7 @@ def _without_outliers(values: Matrix, scaling: Scaling) -> Matrix:
     warnings.warn(f"{message} If they stand for missing values, mark them so.", DataWarning, 4)
     values = values.copy()
     for j, rows in outliers.items():
-        values[rows, j] = np.resize(values[~rows, j], rows.sum())
+        values[rows, j] = np.nan
     return values
 
 
@@ -113,12 +115,16 @@ def _labels(scaling: Scaling) -> Vector:
 
 def _warn_of_constant_targets(columns: WeightedColumns, scaling: Scaling) -> None:
     values = columns.values
-    varies = (values[:100] != values[0]).any(axis=0)
-    varies[~varies] = (values[:, ~varies] != values[0, ~varies]).any(axis=0)
+    varies = _varies(values[:100])
+    varies[~varies] = _varies(values[:, ~varies])
     varies = columns.communicator.allreduce(varies.astype(float)) > 0
     if len(values) > 1 and not varies.all():
         message = f"The target {listing(_labels(scaling)[~varies])} is constant in the training rows."
         warnings.warn(f"{message} There is nothing to learn about it; consider leaving it out.", DataWarning, 4)
+
+
+def _varies(values: Matrix) -> Vector:
+    return np.fmax.reduce(values) > np.fmin.reduce(values)
 
 
 def _warn_of_unreached_shares(reached: Vector, scaling: Scaling) -> None:

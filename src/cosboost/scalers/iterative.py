@@ -49,27 +49,31 @@ def median_step(columns: WeightedColumns, centre: Vector, scale: Vector) -> tupl
     """One step of Weiszfeld with the Vardi–Zhang correction, and the length of the mean unit vector at `centre`."""
     step, residual, nearest = _weiszfeld(columns, centre, scale)
     # The iteration converges slowly to a median that is itself a row, so test the nearest row directly.
-    if residual > 0 and _weiszfeld(columns, columns.values[nearest], scale)[1] == 0:
-        return columns.values[nearest].copy(), 0.0
+    row = np.where(np.isnan(columns.values[nearest]), centre, columns.values[nearest])
+    if residual > 0 and _weiszfeld(columns, row, scale)[1] == 0:
+        return row, 0.0
     return centre + step, residual
 
 
 def _weiszfeld(columns: WeightedColumns, centre: Vector, scale: Vector) -> tuple[Vector, float, int]:
-    offsets = columns.values - centre
+    offsets = columns.filled(columns.values - centre)
     scaled = offsets * scale
     distance = np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
     inverse_distance = np.divide(columns.fraction, distance, out=np.zeros(len(distance)), where=distance > 0)
     resultant = np.einsum("i,ij->j", inverse_distance, offsets)
     length = float(np.linalg.norm(resultant * scale))
     residual = max(0.0, length - columns.fraction[distance == 0].sum())
-    step = resultant / inverse_distance.sum() * (residual / length) if residual > 0 else np.zeros_like(centre)
+    pull = inverse_distance.sum() if columns.observed is None else inverse_distance @ columns.observed
+    step = resultant * reciprocal(pull) * (residual / length) if residual > 0 else np.zeros_like(centre)
     return step, residual, int(distance.argmin())
 
 
 def _column_medians(columns: WeightedColumns) -> Vector:
     """Weighted medians; where a whole interval is one, its midpoint."""
     halves = [0.5 - 1e-10, 0.5 + 1e-10]
-    return np.quantile(columns.values, halves, axis=0, weights=columns.fraction, method="inverted_cdf").mean(axis=0)
+    weight = columns.filled(np.broadcast_to(columns.fraction[:, None], columns.values.shape))
+    values = columns.filled(columns.values)
+    return np.quantile(values, halves, axis=0, weights=weight, method="inverted_cdf").mean(axis=0, dtype=np.float64)
 
 
 def _calibration_step(

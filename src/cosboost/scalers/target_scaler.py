@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cosboost._utils.typing import Matrix, Vector
@@ -21,7 +22,8 @@ from cosboost.scalers.fitting import Method, fit_scaling, real_shares, scaling_f
 class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Shift and scale target columns, z = (y − shift_) · scale_, so that each counts in a cosine as much as asked.
 
-    A few cells far outside the rest of their column, such as a code of 999999, do not set its shift or scale.
+    A few cells far outside the rest of their column, such as a code of 999999, do not set its shift or scale. NaN
+    stands for a target that was not observed: it is left out of fitting, and stays NaN.
 
     Parameters
     ----------
@@ -204,6 +206,11 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return self._moments is not None or hasattr(self, "_fitted")
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
     def __sklearn_clone__(self) -> Self:
         return copy(self) if self._moments else super().__sklearn_clone__()
 
@@ -218,7 +225,7 @@ class TargetScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _values(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self)
-        values = as_targets(aligned(X, self._scaling.names, "y"))
+        values = as_targets(aligned(X, self._scaling.names, "y"), allow_nan=True)
         if values.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {values.shape[1]} features, but TargetScaler is expecting {self.n_features_in_} features "

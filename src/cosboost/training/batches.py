@@ -5,42 +5,68 @@ from typing import Self
 
 import numpy as np
 
-from cosboost._utils.duplicates import copy_groups
+from cosboost._utils.communicator import Communicator
+from cosboost._utils.duplicates import copy_groups, row_hashes
 from cosboost._utils.typing import Index, Matrix, Vector
-from cosboost.metrics.vectors import VectorLayout
+from cosboost.metrics.vectors import VectorLayout, counted_rows, observed_cells
+from cosboost.model.features import Features
 from cosboost.model.scaling import Scaling
 
 VALIDATION_SHARE = 0.2
 MIN_GROUP_ROWS_IN_SHARD = 50  # for a part of a group to stand for the whole
 MIN_GROUPS = 5  # With fewer, rows are held out within the groups.
+BLOCK_CELLS = 2**20  # of the targets that are in float64 at once
 
 
 @dataclass(frozen=True)
 class Batch:
     """Rows side by side in memory."""
 
-    features: Matrix  # (n_encoded, n_samples)
-    targets: Matrix  # float32, standardised by `layout`
+    features: Features
+    targets: Matrix  # float32, standardised by `layout`, and 0 where not observed
     layout: VectorLayout
+    non_negative: bool = False  # Predictions will be clipped at zero.
+    best_score: float = 1.0  # less where `targets` are a projection of the real ones
+
+    def projected(self, basis: Matrix) -> Self:
+        """With complete row-wise targets replaced by their coordinates in orthonormal rows. See `target_basis`."""
+        coordinates = self.targets @ basis.T
+        lengths = np.maximum(np.linalg.norm(coordinates, axis=1), 1e-9)
+        weight = lengths * (1.0 if self.layout.weight is None else self.layout.weight)
+        layout, best_score = VectorLayout.of(coordinates.shape, weight), self.best_score * self.layout.mean(lengths)
+        return type(self)(self.features, coordinates / lengths[:, None], layout, best_score=best_score)
+
+    def score(self, pred: Matrix, communicator: Communicator) -> float:
+        """The cosine over all processes' rows."""
+        cosines = self.layout.cosines(self.targets, np.maximum(pred, 0) if self.non_negative else pred)
+        return float(self.mean_score(cosines[None], communicator)[0])
+
+    def mean_score(self, cosines: Matrix, communicator: Communicator) -> Vector:
+        """The same, for each row of (n_predictions, n_vectors) cosines."""
+        means = np.average(cosines, 1, self.layout.vector_weight)
+        totals = communicator.allreduce(np.append(means * self.best_score, 1) * cosines.shape[1])
+        return totals[:-1] / totals[-1]
 
 
 @dataclass(frozen=True)
 class RowSelection:
     """Some rows of an encoded table. Selecting copies nothing; only `batch` does."""
 
-    features: Matrix
+    features: Features
     y: Matrix
+    observed: Matrix | None
     weight: Vector | None
     groups: Index | None
     chosen: Index
 
     @classmethod
-    def of(cls, features: Matrix, y: Matrix, weight: Vector | None, groups: Index | None) -> Self:
-        """Every row of positive weight, with each group's rows together."""
-        chosen = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
+    def of(cls, features: Features, y: Matrix, weight: Vector | None, groups: Index | None) -> Self:
+        """Every row that counts, with each group's rows together."""
+        counted = counted_rows(weight, observed := observed_cells(y))
+        chosen = np.arange(len(y)) if counted is None else counted
         if groups is not None:
             chosen = chosen[np.argsort(groups[chosen], kind="stable")]
-        return cls(features, y, weight, groups, chosen)
+        return cls(features, y, observed, weight, groups, chosen)
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -49,9 +75,15 @@ class RowSelection:
         """Rows to train on, and rows to stop on. A group stays on one side; without enough, the copies of a row do."""
         positions = self._positions_of_groups(self.groups, MIN_GROUPS, rng)
         if positions is None:
-            positions = self._positions_of_groups(copy_groups(self.features.T, self.y), MIN_GROUPS, rng)
+            positions = self._positions_of_groups(self._copy_groups(), MIN_GROUPS, rng)
         held = (self._positions_of_rows(rng) if positions is None else positions) < VALIDATION_SHARE
         return replace(self, chosen=self.chosen[~held]), replace(self, chosen=self.chosen[held])
+
+    def _copy_groups(self) -> Index:
+        features = self.features.dense.T
+        if self.features.sparse is not None:
+            features = np.column_stack([features, row_hashes(self.features.sparse.tocsr())])
+        return copy_groups(features, self.y)
 
     def shards(self, count: int, rng: np.random.Generator) -> list[Self]:
         """Random parts of about equal size, which keep groups whole unless they are large."""
@@ -62,17 +94,23 @@ class RowSelection:
         parts = np.split(self.chosen[np.argsort(shard, kind="stable")], np.bincount(shard).cumsum()[:-1])
         return [replace(self, chosen=part) for part in parts]
 
-    def scaled_targets(self, scaling: Scaling) -> Matrix:
-        z = self.y.take(self.chosen, axis=0)
-        z -= scaling.shift  # in place, where `scaling.transform` would copy again
-        z *= scaling.scale
-        return z
+    def part(self, rows: slice) -> Self:
+        return replace(self, chosen=self.chosen[rows])
 
-    def batch(self, scaling: Scaling, center: bool) -> Batch:
-        z = self.scaled_targets(scaling)
-        weight, groups = (None if whole is None else whole[self.chosen] for whole in (self.weight, self.groups))
-        layout = VectorLayout.of(z.shape, weight, groups, center)
-        return Batch(self.features.take(self.chosen, axis=1), layout.standardised(z, np.float32), layout)
+    def scaled_targets(self, scaling: Scaling) -> Matrix:
+        return scaling.transform(self.y.take(self.chosen, axis=0))
+
+    def layout(self, center: bool) -> VectorLayout:
+        weight, groups, observed = (None if a is None else a[self.chosen] for a in (self.weight, self.groups, self.observed))
+        return VectorLayout.of((len(self), self.y.shape[1]), weight, groups, center, observed)
+
+    def batch(self, scaling: Scaling, center: bool, non_negative: bool) -> Batch:
+        targets = np.empty((len(self), self.y.shape[1]), np.float32)
+        height = len(self) if targets.shape[1] == 1 else max(1, BLOCK_CELLS // targets.shape[1])
+        for first in range(0, len(self), height):
+            block = self.part(slice(first, first + height))
+            targets[first : first + height] = block.layout(center).standardised(block.scaled_targets(scaling), np.float32)
+        return Batch(self.features.take(self.chosen), targets, self.layout(center), non_negative)
 
     def _positions_of_rows(self, rng: np.random.Generator) -> Vector:
         """For each row a number in [0, 1), evenly spread and in random order."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cosboost._utils.typing import Matrix
+from cosboost.model.features import Features
 from cosboost.model.forest import Forest
 from cosboost.training.early_stopping import EVALUATION_PERIOD, EarlyStopping
 from cosboost.training.tree_builder import TreeBuilder
@@ -20,10 +21,10 @@ EMA_DECAY = 0.7  # The model kept is a moving average of those at each evaluatio
 class Shard:
     """The rows that one tree is grown on. A large table has several shards, which take turns."""
 
-    features: Matrix
+    features: Features
     initial_pred: Callable[[], Matrix]
     derivatives: Callable[[Matrix], tuple[Matrix, Matrix]]
-    make_learner: Callable[[Matrix], TreeLearner]
+    make_learner: Callable[[Features], TreeLearner]
     n_trees_added: int = 0
 
     @cached_property
@@ -46,13 +47,13 @@ class Shard:
 class Validation:
     """The moving average of the trees' sum on the validation rows, scored at each evaluation."""
 
-    features: Matrix
+    features: Features
     n_outputs: int
     score: Callable[[Matrix], float]
     stopping: EarlyStopping
 
     def __post_init__(self) -> None:
-        self.latest, self.average = np.zeros((2, self.features.shape[1], self.n_outputs), np.float32)
+        self.latest, self.average = np.zeros((2, len(self.features), self.n_outputs), np.float32)
         self.evaluate([])
 
     def evaluate(self, new_trees: list[Forest]) -> None:

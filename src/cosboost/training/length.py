@@ -25,7 +25,9 @@ def fit_length(raw: Matrix, z: Matrix, layout: VectorLayout, communicator: Commu
     mean_square = max(mean(p * p, outer), 1e-6)
     # A model with no skill would get a length of zero or less, which would lose or reverse its directions.
     length = max(mean(t * p, outer) / mean_square, 1e-3 * mean(np.abs(t), outer) / mean_square**0.5) or 1.0
-    return length, mean(z - length * raw, weight) if layout.center else 0.0
+    if not layout.center:
+        return length, 0.0
+    return length, mean(np.nan_to_num(z - length * raw), weight) / mean(~np.isnan(z), weight)
 
 
 def _with_long_rows_shortened(t: Matrix, communicator: Communicator) -> Matrix:

@@ -8,7 +8,6 @@ import numpy as np
 Preset = Literal["default", "best"]
 Trees = Literal["shared", "per_output"]
 StartKind = Literal["auto", "linear", "constant"]
-MAX_TERMS = 1024  # of the ridge fit
 MIN_SUBSAMPLE_ROWS = 20  # LightGBM fails if a draw holds no row.
 SHARD_ROWS = 32_000  # One tree sees at least this many rows, where there are so many.
 
@@ -34,7 +33,7 @@ class BoostingParams:
     softness: float = 0.6  # κ
     recent_direction_rate: float = 0.6  # the share of trees that project the gradient on recent leaves
     start_shrinkage: float = 0.3  # From only part of the ridge fit, trees learn a model unlike it, which blends well.
-    n_terms: int = 0
+    linear: bool = True  # False starts from a constant.
     n_centres: int = 0
     gamma: float = 0.5  # of the RBF features: the mean squared distance from a row to the mean row
 
@@ -80,7 +79,7 @@ def automatic_params(
         colsample_bytree=round(colsample, 3),
         # A smaller gain would be lost in the noise of so few rows.
         tolerance=max(BoostingParams.tolerance, 0.15 / n_valid**0.5),
-        n_terms=0 if start == "constant" else MAX_TERMS,
+        linear=start != "constant",
         n_centres=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
     )
     if preset == "default":

@@ -1,161 +1,170 @@
-"""Fitting the smooth model: ridge regression on a basis, with the validation rows choosing among the candidates."""
+"""Fitting the smooth model: ridge regression, with the validation rows choosing its terms and penalties."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
 from cosboost._utils.communicator import Communicator
-from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
-from cosboost.model.smooth import NUMBER, Basis, SmoothModel
+from cosboost.model.smooth import COMPRESSED, LINEAR, Basis, SmoothModel
 from cosboost.training.batches import Batch
-from cosboost.training.params import BoostingParams
+from cosboost.training.design import Design
+from cosboost.training.least_squares import LeastSquares, Penalty, rounded
+import os
+X=lambda k,d: type(d)(os.environ.get(k,d))
 
-LINEAR_PENALTIES = (0.03, 0.3, 3, 30, 300)  # times the number of terms
-RBF_PENALTIES = (0.03, 0.3, 3)
+STRENGTH_STEP, MIN_STRENGTH, MAX_STRENGTH = 10**0.5, 3e-3, 1e3  # A penalty is a strength times the terms' variance.
 # A term whose mean moves between the training and the validation rows, such as the month, will move further still.
 # For each squared deviation that it moves, its penalty is this much higher and its length scale this much longer.
 DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
 MAX_LEVELS = 32  # of a categorical feature that get a term
 MAX_RBF_TERMS = 64  # that count in a distance
 MIN_RBF_GAIN = 0.002  # of the error, since RBF features make predicting slower
-BLOCK_CELLS = 2**20  # of the basis that are held at once
+SKETCH = 64  # random mixtures of many targets, on which a costly search is made
+_NO_RBF = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
 class RidgeFit:
     model: SmoothModel
-    penalty: Matrix
-    mean_target: Vector
+    penalty: Penalty
     cosine: float  # on the validation rows
-    relevance: Vector  # of each linear term
 
-    def refit(self, train: Sequence[Batch], communicator: Communicator) -> Self:
-        """The same basis and penalty, solved on other rows."""
-        moments = Moments.of(self.model.basis, train, communicator)
-        return replace(self, model=moments.solve(self.penalty), mean_target=moments.mean_target)
+    def refit(self, train: Sequence[Batch], communicator: Communicator, threads: int) -> Self:
+        """The same basis and penalty, solved on other rows or targets."""
+        problem = LeastSquares(self.model.basis, bool(len(self.model.sparse_terms)), train, communicator, threads)
+        return replace(self, model=problem.model(problem.solve(self.penalty)))
 
 
 @dataclass(frozen=True)
-class Moments:
-    """The centred, weighted sums that a ridge fit needs."""
-
-    basis: Basis
-    weight: float
-    mean: Vector
-    mean_target: Vector
-    gram: Matrix
-    cross: Matrix
-
-    @classmethod
-    def of(cls, basis: Basis, shards: Sequence[Batch], communicator: Communicator) -> Self:
-        size = basis.size
-        gram, cross = np.zeros((size + 1, size + 1)), np.zeros((size + 1, shards[0].targets.shape[1]))
-        for shard in shards:
-            for rows, values in _blocks(basis, shard):
-                root = np.sqrt(shard.layout.row_weight[rows])
-                weighted = np.empty((size + 1, len(root)))
-                np.multiply(values, root, out=weighted[:size])
-                weighted[size] = root
-                gram += weighted @ weighted.T
-                cross += weighted @ (shard.targets[rows] * root[:, None])
-        gram, cross = communicator.allreduce(gram), communicator.allreduce(cross)
-        total, sums = gram[size, size], gram[size, :size, None]
-        mean, mean_target = gram[size, :size] / total, cross[size] / total
-        return cls(basis, total, mean, mean_target, gram[:size, :size] - sums * mean, cross[:size] - sums * mean_target)
+class _Candidate:
+    problem: LeastSquares
+    valid: Design
+    penalty: Penalty  # at a strength of 1
+    strength: float
+    coefficients: Matrix
+    cosine: float
 
     @property
-    def std(self) -> Vector:
-        return np.sqrt(np.maximum(np.diag(self.gram), 0) / self.weight)
-
-    def solve(self, penalty: Matrix) -> SmoothModel:
-        factor = cho_factor(self.gram + penalty, check_finite=False)
-        coefficients = _rounded(cho_solve(factor, self.cross, check_finite=False).T)
-        return SmoothModel(self.basis, coefficients, _rounded(self.mean_target - coefficients @ self.mean))
+    def relevance(self) -> Vector:
+        """How much each row of the coefficients moves the predictions."""
+        return rounded(np.sqrt(np.einsum("ij,ij->i", self.coefficients, self.coefficients) * self.problem.variance))
 
 
-@dataclass(frozen=True)
 class RidgeSearch:
-    params: BoostingParams
-    train: Sequence[Batch]
-    valid: Batch
-    score: Callable[[Matrix], float]  # of predictions for `valid`
-    communicator: Communicator
+    """Finds the best linear fit at once, and adds RBF features to it on request."""
 
-    def best(self, encoder: FeatureEncoder, rng: np.random.Generator) -> RidgeFit:
-        """The linear fit that validates best, or the one with RBF features if that is clearly better."""
-        moments = Moments.of(Basis.linear(self._linear_terms(encoder)), self.train, self.communicator)
-        drift = self._drift(moments)
-        penalty = moments.basis.size * (1 + DRIFT_PENALTY * drift)
-        linear = self._best_penalty(moments, [np.diag(penalty * strength) for strength in LINEAR_PENALTIES])
-        if not (self.params.n_centres and linear.relevance.any()):
-            return linear
-        order = np.argsort(-linear.relevance, kind="stable")
-        trusted = linear.relevance / (1 + DRIFT_WIDENING * drift) ** 2
-        basis = self._rbf_basis(moments, order, trusted, rng)
-        rbf = replace(self._rbf_fit(basis, penalty[order]), relevance=linear.relevance[order])
-        return rbf if 1 - rbf.cosine < (1 - linear.cosine) * (1 - MIN_RBF_GAIN) else linear
+    def __init__(
+        self, encoder: FeatureEncoder | None, train: Sequence[Batch], valid: Batch, communicator: Communicator, threads: int
+    ) -> None:
+        """Without an encoder, the fit is a constant."""
+        self.communicator, self.threads, self.use_sparse = communicator, threads, encoder is not None
+        self.whole_train, self.whole_valid = self.train, self.valid = train, valid
+        terms = linear_terms(encoder, LINEAR) if encoder else np.empty((0, 2), np.int32)
+        n_outputs, is_wide = valid.targets.shape[1], encoder and (len(encoder.sparse) or len(terms) > 512)
+        if is_wide and n_outputs > SKETCH and all(batch.layout.observed is None for batch in (*train, valid)):
+            mixtures = np.linalg.qr(np.random.default_rng(0).standard_normal((n_outputs, SKETCH)))[0].T
+            *self.train, self.valid = (batch.projected(mixtures.astype(np.float32)) for batch in (*train, valid))
+        found = [self._linear(terms)] if X('TAIL','both')!='comp' or not encoder else []
+        if encoder and len(terms) and X('TAIL','both')!='lin':
+            found.append(self._linear(linear_terms(encoder, COMPRESSED)))
+        self._best = self._plain = max(found, key=lambda candidate: candidate.cosine)
+        if X('ARD',1) and len(self._best.coefficients) > X('ARDMIN',32):
+            self._best = max(self._best, self._reweighted(self._best), key=lambda candidate: candidate.cosine)
+        self.linear = self._fit_of(self._best)
 
-    def _linear_terms(self, encoder: FeatureEncoder) -> Matrix:
-        """A term for each number and each frequent category; of too many, those most correlated with the targets."""
-        levels = {i: range(min(len(labels), MAX_LEVELS)) for i, labels in encoder.categories.items()}
-        pairs = [(i, level) for i in range(encoder.n_encoded) for level in levels.get(i, [NUMBER])]
-        terms, limit = np.array(pairs, np.int32).reshape(-1, 2), self.params.n_terms
-        if not 0 < limit < len(terms):
-            return terms[:limit]
-        cross = 0
-        for shard in self.train:
-            targets = shard.targets - shard.targets.mean(axis=0, dtype=np.float64)
-            cross += sum(values @ targets[rows] for rows, values in _blocks(Basis.linear(terms), shard))
-        strength = _rounded(np.sum(self.communicator.allreduce(cross) ** 2, axis=1))
-        return terms[np.argsort(-strength, kind="stable")[:limit]]
-
-    def _drift(self, moments: Moments) -> Vector:
-        """The squared distance, in standard deviations, between each term's training and validation means."""
-        allreduce = self.communicator.allreduce
-        sums = sum(values.sum(axis=1, dtype=np.float64) for _, values in _blocks(moments.basis, self.valid))
-        return ((allreduce(sums) / allreduce(len(self.valid.targets)) - moments.mean) / (moments.std + 1e-3)) ** 2
-
-    def _rbf_basis(self, moments: Moments, order: Index, relevance: Vector, rng: np.random.Generator) -> Basis:
-        """RBF features with shorter length scales for the terms that matter more.
-
-        The centres are drawn from a Gaussian with the rows' mean and covariance, so that the model holds no row.
-        """
+    def with_rbf(self, n_centres: int, gamma: float, rng: np.random.Generator) -> RidgeFit:
+        """The linear fit, or the one with RBF features if that is clearly better."""
+        linear, problem = self._best, self._best.problem
+        relevance = self._plain.relevance[: problem.basis.size]
+        share = np.sum(relevance**2) / (np.sum(self._plain.relevance**2) or 1)
+        if not (n_centres and problem.is_factored and share > X('SHARE',0.1)):
+            return self.linear
+        order = np.argsort(-relevance, kind="stable")
+        drift = self._drift(problem, linear.valid)
         used = order[:MAX_RBF_TERMS]
-        scales = np.sqrt(relevance[used])
-        scales = _rounded(scales * np.sqrt(self.params.gamma / np.sum((scales * moments.std[used]) ** 2)))
-        covariance = moments.gram[np.ix_(used, used)] / moments.weight + 1e-4 * np.eye(len(used))
-        centres = rng.multivariate_normal(moments.mean[used], covariance, self.params.n_centres, method="cholesky")
-        return Basis(moments.basis.terms[order], scales, _rounded(centres * scales))
+        scales = np.sqrt(relevance[used]) / (1 + DRIFT_WIDENING * drift[used])
+        scales = rounded(scales * np.sqrt(gamma / np.sum(scales**2 * problem.variance[used])))
+        covariance = problem.gram[np.ix_(used, used)] / problem.weight - np.outer(problem.mean[used], problem.mean[used])
+        # Drawn from a Gaussian with the rows' mean and covariance, so that the model holds no row.
+        centres = rng.multivariate_normal(problem.mean[used], covariance + 1e-4 * np.eye(len(used)), n_centres, method="cholesky")
+        basis = Basis(problem.basis.terms[order], scales, rounded(centres * scales))
+        kernel = 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + 1e-3 * np.eye(n_centres)
+        first = 0.3
+        base = linear.penalty.scaled_by(linear.strength / first if len(problem.sparse_terms) else 10)
+        if not len(problem.sparse_terms): base = self._plain.penalty.scaled_by(10)
+        rbf = self._walk(*self._designs(basis), Penalty(base.terms[order], kernel, base.sparse), first)
+        return self._fit_of(rbf) if 1 - rbf.cosine < (1 - linear.cosine) * (1 - MIN_RBF_GAIN) else self.linear
 
-    def _rbf_fit(self, basis: Basis, linear_penalty: Vector) -> RidgeFit:
-        kernel = 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + 1e-3 * np.eye(len(basis.centres))
-        penalty = block_diag(np.diag(10 * linear_penalty), kernel)
-        moments = Moments.of(basis, self.train, self.communicator)
-        return self._best_penalty(moments, [penalty * strength for strength in RBF_PENALTIES])
+    def relevance(self, n_dense: int) -> Vector:
+        """Of each feature in the linear fit."""
+        problem, squares = self._best.problem, self._best.relevance.astype(np.float64) ** 2
+        features = np.concatenate([problem.basis.terms[:, 0], [0], n_dense + problem.sparse_terms])
+        return np.bincount(features, squares, n_dense + problem.n_sparse)
 
-    def _best_penalty(self, moments: Moments, penalties: Sequence[Matrix]) -> RidgeFit:
-        models = [moments.solve(penalty) for penalty in penalties]
-        stacked = np.concatenate([model.coefficients for model in models]).T
-        preds = np.concatenate([values.T @ stacked for _, values in _blocks(moments.basis, self.valid)])
-        parts = np.split(preds, len(models), axis=1)
-        scores = [self.score(part + model.intercept) for part, model in zip(parts, models, strict=True)]
-        best = int(np.argmax(scores))
-        relevance = _rounded(np.sqrt(np.sum(models[best].coefficients.astype(np.float64) ** 2, axis=0)) * moments.std)
-        return RidgeFit(models[best], penalties[best], moments.mean_target, scores[best], relevance)
+    def _linear(self, terms: Matrix) -> _Candidate:
+        problem, valid = self._designs(Basis.linear(terms))
+        variance = float(rounded(np.array([problem.variance.sum()]))[0]) or 1.0
+        penalty = Penalty(variance * (1 + DRIFT_PENALTY * self._drift(problem, valid)), _NO_RBF, np.full(problem.n_sparse, variance))
+        return self._walk(problem, valid, penalty, 1.0)
+
+    def _reweighted(self, fit: _Candidate) -> _Candidate:
+        """One step of automatic relevance determination (MacKay, 1992): terms with large coefficients are trusted more."""
+        problem, size = fit.problem, fit.problem.basis.size
+        penalty = fit.strength * np.concatenate([fit.penalty.terms, [1], fit.penalty.sparse[problem.sparse_terms]])
+        energy = problem.variance * problem.weight
+        determined = (energy + 1e-9) / (energy + penalty)
+        prior = np.einsum("ij,ij->i", fit.coefficients, fit.coefficients) / determined
+        prior = prior / (np.average(prior, weights=energy + 1e-9 * (np.arange(len(energy)) != size)) or 1) 
+        prior = (prior + X('FLOOR',0.01))**X('POW',1.0)
+        prior /= np.average(prior, weights=energy + 1e-9 * (np.arange(len(energy)) != size))
+        sparse = fit.penalty.sparse.copy()
+        sparse[problem.sparse_terms] /= prior[size + 1 :]
+        return self._walk(problem, fit.valid, Penalty(fit.penalty.terms / prior[:size], _NO_RBF, sparse), fit.strength, fit.coefficients)
+
+    def _designs(self, basis: Basis) -> tuple[LeastSquares, Design]:
+        problem = LeastSquares(basis, self.use_sparse, self.train, self.communicator, self.threads)
+        return problem, Design(basis, problem.sparse_terms, self.valid.features, keep=True)
+
+    def _drift(self, problem: LeastSquares, valid: Design) -> Vector:
+        """The squared distance, in standard deviations, between each term's training and validation means."""
+        allreduce, std = self.communicator.allreduce, np.sqrt(problem.variance[: problem.basis.size])
+        sums = sum(values.sum(axis=1, dtype=np.float64) for _, values in valid.blocks())
+        return ((allreduce(sums) / allreduce(len(valid.features)) - problem.mean) / (std + 1e-3)) ** 2
+
+    def _walk(self, problem: LeastSquares, valid: Design, penalty: Penalty, strength: float, start: Matrix | None = None) -> _Candidate:
+        """Raise or lower the strength for as long as the validation score rises."""
+
+        def solved(strength: float, start: Matrix | None) -> _Candidate:
+            coefficients = problem.solve(penalty.scaled_by(strength), start)
+            cosine = self.valid.score(valid.times(coefficients), self.communicator)
+            return _Candidate(problem, valid, penalty, strength, coefficients, cosine)
+
+        best = solved(strength, start)
+        for step in (STRENGTH_STEP, 1 / STRENGTH_STEP):
+            while MIN_STRENGTH < best.strength * step < MAX_STRENGTH:
+                trial = solved(best.strength * step, best.coefficients)
+                if trial.cosine <= best.cosine + 1e-4 * (1 - best.cosine) + 1e-7:
+                    break
+                best = trial
+            if best.strength != strength:
+                break
+        return best
+
+    def _fit_of(self, found: _Candidate) -> RidgeFit:
+        fit = RidgeFit(found.problem.model(found.coefficients), found.penalty.scaled_by(found.strength), found.cosine)
+        if self.valid is self.whole_valid:
+            return fit
+        fit = fit.refit(self.whole_train, self.communicator, self.threads)
+        return replace(fit, cosine=self.whole_valid.score(fit.model.predict(self.whole_valid.features), self.communicator))
 
 
-def _blocks(basis: Basis, batch: Batch) -> Iterator[tuple[slice, Matrix]]:
-    n_rows, height = len(batch.targets), min(512, BLOCK_CELLS // (basis.size + 1))
-    for first in range(0, n_rows, height):
-        yield slice(first, first + height), basis.evaluate(batch.features, first, min(height, n_rows - first))
-
-
-def _rounded(values: Matrix) -> Matrix:
-    """To 16 bits, in float32. This drops the last digits, in which one processor's BLAS differs from another's."""
-    fraction, exponent = np.frexp(values)
-    return np.ascontiguousarray(np.ldexp(np.round(fraction * 2**16), exponent - 16), np.float32)
+def linear_terms(encoder: FeatureEncoder, number: int) -> Matrix:
+    """A term for each dense number, and for each frequent category."""
+    levels = {i: range(min(count, MAX_LEVELS)) for i, count in encoder.n_labels.items()}
+    pairs = [(i, level) for i in range(len(encoder.dense)) for level in levels.get(i, [number])]
+    return np.array(pairs, np.int32).reshape(-1, 2)

@@ -67,7 +67,7 @@ class TrainingSettings:
             start, given = "constant", given | {"n_estimators": 0}
         per_tree = n_outputs if self.trees == "shared" else 1
         automatic = automatic_params(self.preset, start, n_rows, n_valid, n_features, per_tree)
-        return [replace(params, **given, given=frozenset(given)) for params in automatic]
+        return [replace(params, **given, given=frozenset(given)) for params in automatic[: 1 if self.n_estimators == 0 else None]]
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values. A user's loss is only needed to train, so it appears by name."""

@@ -5,13 +5,17 @@ from functools import partial
 from typing import Any
 
 import lightgbm
+import os
 import numpy as np
+from scipy.sparse import csc_matrix, hstack
 
 from cosboost._utils.communicator import LOCAL, Communicator
-from cosboost._utils.typing import Matrix, Vector
-from cosboost.model.forest import CATEGORIES, MISSING_LEFT, MISSING_RIGHT, Forest
+from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost.model.features import Features
+from cosboost.model.forest import CATEGORIES, FEATURE, MISSING_LEFT, MISSING_RIGHT, Forest
 
-POOLED_ROWS = 100_000  # that the bins of a distributed training come from
+MAX_SPARSE_FEATURES = 2048  # that trees may split on; the ridge fit has them all
+POOLED_ROWS, POOLED_CELLS = 100_000, 2**24  # that the bins of a distributed training come from
 FIXED_PARAMS = {
     "objective": "none",
     "metric": "none",
@@ -27,32 +31,49 @@ class TreeLearner:
     """Holds the binned features of one set of rows."""
 
     def __init__(
-        self, features: Matrix, categorical: Sequence[int], params: dict[str, Any], communicator: Communicator = LOCAL
+        self, features: Features, categorical: Sequence[int], params: dict[str, Any], communicator: Communicator = LOCAL
     ) -> None:
-        params = FIXED_PARAMS | params
+        params, table, n_dense = FIXED_PARAMS | params, features.dense.T, len(features.dense)
+        self.features = np.arange(n_dense)  # behind each of LightGBM's columns
+        if features.sparse is not None:
+            common = splittable(features, params["min_child_samples"])
+            table, self.features = hstack([csc_matrix(table), features.sparse[:, common]], "csc"), np.append(self.features, n_dense + common)
+            params |= {"enable_bundle": bool(int(os.environ.get('BUNDLE',0)))}
+        self.can_split = bool(len(self.features))
+        if not self.can_split:
+            return
         binned = partial(_dataset, categorical=list(categorical), params=params)
         # Left to itself, LightGBM takes each feature's bins from a single process, whose rows may be unlike the rest.
-        bins = binned(_pooled_sample(features, communicator)) if communicator.is_distributed else None
-        dataset = binned(features, bins)
+        bins = binned(_pooled_sample(table, communicator)) if communicator.is_distributed else None
+        dataset = binned(table, bins)
         self.booster = lightgbm.Booster(params | communicator.lightgbm_params, dataset)
-        self.can_split = any(dataset.feature_num_bin(i) > 1 for i in range(len(features)))
+        self.can_split = any(dataset.feature_num_bin(i) > 1 for i in range(len(self.features)))
 
     def grow(self, gradient: Vector, hessian: Vector) -> tuple[Forest, Vector] | None:
         """A tree with no leaf values yet, and the gain of each split. None if no split gains anything."""
         if not self.can_split or self.booster.update(fobj=lambda _pred, _data: (gradient, hessian)):
             return None
-        return parse_tree(self.booster.model_to_string(1, self.booster.current_iteration() - 1))
+        tree, gains = parse_tree(self.booster.model_to_string(1, self.booster.current_iteration() - 1))
+        tree.splits[:, FEATURE] = self.features[tree.splits[:, FEATURE]]
+        return tree, gains
 
 
-def _dataset(features: Matrix, bins: Any = None, *, categorical: list[int], params: dict[str, Any]) -> Any:
-    labels = np.zeros(features.shape[1], np.float32)
-    return lightgbm.Dataset(features.T, labels, bins, categorical_feature=categorical, params=params).construct()
+def splittable(features: Features, min_rows: int) -> Index:
+    """The commonest sparse features among those that can fill a leaf."""
+    counts = np.diff(features.sparse_columns[0])
+    commonest = np.argsort(-counts, kind="stable")[:MAX_SPARSE_FEATURES]
+    return np.sort(commonest[counts[commonest] >= min_rows])
 
 
-def _pooled_sample(features: Matrix, communicator: Communicator) -> Matrix:
+def _dataset(table: Any, bins: Any = None, *, categorical: list[int], params: dict[str, Any]) -> Any:
+    labels = np.zeros(table.shape[0], np.float32)
+    return lightgbm.Dataset(table, labels, bins, categorical_feature=categorical, params=params).construct()
+
+
+def _pooled_sample(table: Matrix, communicator: Communicator) -> Matrix:
     """Rows drawn from every process, the same in each."""
-    rows = np.random.default_rng(0).integers(features.shape[1], size=POOLED_ROWS // communicator.world_size)
-    return np.hstack(list(communicator.allgather(features[:, rows])))
+    count = min(POOLED_ROWS, POOLED_CELLS // table.shape[1]) // communicator.world_size
+    return np.vstack(list(communicator.allgather(table[np.random.default_rng(0).integers(len(table), size=count)])))
 
 
 def parse_tree(model: str) -> tuple[Forest, Vector]:

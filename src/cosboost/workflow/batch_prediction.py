@@ -31,7 +31,7 @@ def predict_file(
     verbatim: bool = False,
 ) -> tuple[int, int]:
     """Write the ids and the predictions in the table's order, and count the rows and the ids that were changed."""
-    encoder, names = model.encoder, target_names(model)
+    schema, names = model.encoder.schema, target_names(model)
     guarded, changed = is_csv(out) and not verbatim, []
     _refuse_the_input(out, table)
     if unit and len(names) == 1:
@@ -39,12 +39,12 @@ def predict_file(
     columns = column_names(table, options)
     if id_column:
         id_column = find_column(id_column, columns, setting="The id column (choose another with --id, or --id '')")
-    features = encoder.names or [name for name in columns if name != id_column]
-    if len(features) != len(encoder.kinds):
+    features = schema.names or [name for name in columns if name != id_column]
+    if len(features) != len(schema.kinds):
         raise InputError(
-            f"The model's features have no names, so the table needs exactly its {len(encoder.kinds)} columns."
+            f"The model's features have no names, so the table needs exactly its {len(schema.kinds)} columns."
         )
-    kinds: dict[str, ColumnKind] = dict(zip(features, encoder.kinds, strict=True))
+    kinds: dict[str, ColumnKind] = dict(zip(features, schema.kinds, strict=True))
     rows = max(1000, BATCH_CELLS // (len(features) + len(names)))
 
     def predicted() -> Iterator[pd.DataFrame]:

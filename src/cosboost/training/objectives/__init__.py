@@ -31,3 +31,8 @@ def make_objective(objective: ObjectiveName | Loss, scheme: Scheme, softness: fl
         "squared_error": losses.squared_error,
     }
     return named[objective]
+
+
+def with_clipping(objective: Objective) -> Objective:
+    """For predictions that will be clipped at zero: where the target is zero, one below zero is already right."""
+    return lambda layout, y_true, y_pred: objective(layout, y_true, losses.clipped_where_zero(y_true, y_pred))

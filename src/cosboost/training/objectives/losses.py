@@ -1,6 +1,7 @@
 """The objectives. With p a prediction and v its unit target: ρ² = ‖p‖² + κ², c = p·v/ρ, and the loss is 1 − c.
 
-κ is `softness` for a row, and √n times that for a column or group of n rows. κ = 0 is the exact cosine.
+κ is `softness` for a row, and √n times that for a column or group of n rows. κ = 0 is the exact cosine. Where some of a
+row's targets were not observed, p and v are zero there, and κ² shrinks with the share that was.
 """
 
 from collections.abc import Callable
@@ -26,7 +27,7 @@ def softened_cosine(layout: VectorLayout, y_true: Matrix, y_pred: Matrix, softne
     """The exact gradient (c·p/ρ − v)/ρ. The true hessian can be negative, so 1/ρ² stands in for it."""
     p = layout.cells(y_pred)
     gradient, hessian = np.empty(len(p), p.dtype), np.empty(len(layout.sizes), p.dtype)
-    cosine = _softened(layout.cells(y_true), p, layout.bounds, layout.rows_per_vector, softness**2, gradient, hessian)
+    cosine = _softened(layout.cells(y_true), p, layout.bounds, layout.squared_lengths, softness**2, gradient, hessian)
     return _to_table(layout, y_pred, gradient, hessian * _hessian_factor(layout, cosine))
 
 
@@ -45,8 +46,8 @@ def textbook_cosine(layout: VectorLayout, y_true: Matrix, y_pred: Matrix, scheme
 
 
 def squared_error(layout: VectorLayout, y_true: Matrix, y_pred: Matrix) -> Derivatives:
-    """Half the squared distance, per row of each vector. On unit-length targets it is the control."""
-    per_row = (1 / layout.rows_per_vector).astype(y_pred.dtype)
+    """Half the squared distance, over the target's squared length. On standardised targets it is the control."""
+    per_row = (1 / layout.squared_lengths).astype(y_pred.dtype)
     return _to_table(layout, y_pred, layout.cells(y_pred - y_true) * layout.repeat(per_row), per_row)
 
 
@@ -58,7 +59,7 @@ def own_loss(
     t.flags.writeable = False
 
     def per_row(moved: Matrix) -> Vector:
-        values = np.asarray(loss(t, moved))
+        values = np.asarray(loss(t, moved if layout.observed is None else moved * layout.observed))
         if values.shape not in ((len(p),), (len(p), 1)):
             raise InputError(f"The loss returned shape {values.shape} for {len(p)} rows. Return one value per row.")
         return values.ravel()
@@ -68,7 +69,7 @@ def own_loss(
         first, second = finite_difference(per_row, p, scheme=scheme, step=STEP * rho / np.sqrt(p.shape[1]))
     hessian = np.maximum(second, np.linalg.norm(first, axis=1, keepdims=True) / rho)
     counts = t.any(axis=1, keepdims=True) | (layout.metric != "rows")  # a zero row has no direction to learn
-    weight = layout.row_weight[:, None]
+    weight = layout.row_weight[:, None] * (1 if layout.observed is None else layout.observed)
     return np.where(counts, first * weight, 0), np.where(counts, hessian * weight, 0)
 
 
@@ -77,7 +78,7 @@ def cosine_differences(
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """First and second differences for every cell at once, in O(n); then each vector's ρ and c."""
     p, v = layout.cells(y_pred).astype(np.float64), layout.units(y_true)
-    rho = np.sqrt(layout.sums(p * p) + layout.rows_per_vector * softness**2)
+    rho = np.sqrt(layout.sums(p * p) + layout.squared_lengths * softness**2)
     defined = rho > 0  # the exact cosine has no derivative at p = 0
     rho[~defined] = 1
     cosine = layout.sums(p * v) / rho
@@ -103,6 +104,8 @@ def _to_table(layout: VectorLayout, y_pred: Matrix, gradient: Vector, hessian: V
         hessian = layout.repeat(hessian)
     gradient = gradient.reshape(-1, y_pred.shape[1])
     hessian = hessian.reshape(len(gradient), -1)
+    if layout.observed is not None:
+        gradient, hessian = gradient * layout.observed, hessian * layout.observed
     if layout.weight is not None:
         weight = (layout.weight if layout.cell_weight is None else layout.cell_weight)[:, None].astype(y_pred.dtype)
         gradient, hessian = gradient * (weight if layout.metric == "rows" else np.sqrt(weight)), hessian * weight
@@ -118,17 +121,17 @@ def _softened(
     targets: Vector,
     preds: Vector,
     bounds: Index,
-    rows_per_vector: Index,
+    squared_lengths: Vector,
     softness2: float,
     gradient: Vector,
     hessian: Vector,
 ) -> float:
     total = 0.0
-    for k in range(len(rows_per_vector)):
+    for k in range(len(squared_lengths)):
         low, high = bounds[k], bounds[k + 1]
         t, p, g = targets[low:high], preds[low:high], gradient[low:high]
         tt = pt = 0.0
-        rho2 = rows_per_vector[k] * softness2
+        rho2 = squared_lengths[k] * softness2
         for i in range(len(p)):
             x, y = np.float64(p[i]), np.float64(t[i])
             tt, pt, rho2 = tt + y * y, pt + x * y, rho2 + x * x
@@ -138,4 +141,13 @@ def _softened(
         for i in range(len(p)):
             g[i] = along_p * p[i] - along_t * t[i]
         total += cosine
-    return total / len(rows_per_vector)
+    return total / len(squared_lengths)
+
+
+@kernel
+def clipped_where_zero(y_true: Matrix, y_pred: Matrix) -> Matrix:
+    clipped = np.empty_like(y_pred)
+    for i in range(len(y_pred)):
+        for j in range(y_pred.shape[1]):
+            clipped[i, j] = 0 if (y_true[i, j] == 0) & (y_pred[i, j] < 0) else y_pred[i, j]
+    return clipped

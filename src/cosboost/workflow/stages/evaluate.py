@@ -10,7 +10,7 @@ import pandas as pd
 
 from cosboost._utils.communicator import Communicator
 from cosboost._utils.typing import Index, Vector
-from cosboost.baselines import ConstantBaseline, random_cosines
+from cosboost.baselines import ConstantBaseline
 from cosboost.errors import DataWarning, InputError
 from cosboost.metrics.intervals import BlockScores
 from cosboost.metrics.vectors import VectorLayout, unit_rows
@@ -92,11 +92,12 @@ def _baseline_scores(
     linear = TrainingSettings(dataset.roles.center, start="linear", n_estimators=0, n_jobs=n_jobs)
     constants = [_fit_constant(dataset, rows, s) for rows, s in zip(dataset.fitting_rows, scalings, strict=True)]
     layout, fold, block = test.source.layout, test.source.fold, test.source.block
-    mean_units = np.stack([baseline.mean_unit for baseline in constants])[fold]
+    random = np.zeros(len(layout.sizes))
+    for k in np.unique(fold):
+        in_fold = fold[layout.rows][layout.rows_per_vector.cumsum() - 1] == k
+        random[in_fold] = constants[k].random_cosines(layout, test.pooled_true)[in_fold]
     return {
-        "baseline_pairwise": BlockScores.of_cosines(
-            layout, random_cosines(layout, test.pooled_true, mean_units), block
-        ),
+        "baseline_pairwise": BlockScores.of_cosines(layout, random, block),
         "baseline_constant": test.scores(np.stack([baseline.constant for baseline in constants])[fold]),
         "baseline_ridge": test.scores(FoldModels(dataset, scalings, linear).test_predictions().scaled(scalings).pred),
     }

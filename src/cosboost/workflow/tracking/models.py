@@ -55,8 +55,8 @@ def _signature(model: FittedModel) -> "ModelSignature":
     from mlflow.models import ModelSignature
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
-    as_text = {i for i, labels in model.encoder.categories.items() if _lost_as_numbers(labels)}
-    inputs = (ColSpec("string" if i in as_text else AnyType(), n) for i, n in enumerate(model.encoder.names or ()))
+    as_text = {i for i, labels in model.encoder.schema.categories.items() if _lost_as_numbers(labels)}
+    inputs = (ColSpec("string" if i in as_text else AnyType(), n) for i, n in enumerate(model.encoder.schema.names or ()))
     return ModelSignature(Schema([*inputs]), Schema([ColSpec("double", name) for name in model.scaling.names or ()]))
 
 

@@ -1,0 +1,204 @@
+"""Penalised least squares on all targets at once.
+
+Few dense terms and complete targets are solved by one Cholesky factorisation. Sparse features, very many dense ones
+and targets with gaps take conjugate gradients, which that factorisation or the diagonal preconditions.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from cosboost._utils.communicator import Communicator
+from cosboost._utils.jit import kernel
+from cosboost._utils.threads import thread_map
+from cosboost._utils.typing import Matrix, Vector
+from cosboost.model.smooth import Basis, SmoothModel
+from cosboost.training.batches import Batch
+from cosboost.training.design import BLOCK_ROWS, Design
+
+MIN_FACTORED_TERMS, MAX_FACTORED_TERMS = 1024, 4096  # In between, as many are factored as there are rows.
+MAX_KEPT_CELLS = 2**26  # of the dense terms, between iterations
+CHUNK = 32  # targets that iterate together; few enough for the processor's cache
+MAX_ITERATIONS = 200
+TOLERANCE = 3e-4  # the share of the penalised error that an iteration must remove
+GRAM_PARTS = 4  # fixed, so that the number of threads does not change the order of the sums
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A quadratic form in the coefficients."""
+
+    terms: Vector  # its diagonal for the basis's linear terms
+    rbf: Matrix  # its block for the RBF features
+    sparse: Vector  # its diagonal for every sparse feature
+
+    def scaled_by(self, factor: float) -> Self:
+        return type(self)(self.terms * factor, self.rbf * factor, self.sparse * factor)
+
+
+class LeastSquares:
+    """The weighted sums of one design on the training rows, from which it is solved under any penalty."""
+
+    def __init__(self, basis: Basis, use_sparse: bool, shards: Sequence[Batch], communicator: Communicator, threads: int) -> None:
+        self.basis, self.shards, self.communicator = basis, shards, communicator
+        self.threads = 1 if communicator.is_distributed else threads
+        allreduce, n_rows = communicator.allreduce, sum(len(shard.targets) for shard in shards)
+        counts = allreduce(sum(np.diff(shard.features.sparse_columns[0]) for shard in shards))
+        self.sparse_terms = np.flatnonzero(counts * use_sparse).astype(np.int32)
+        self.n_sparse = len(counts)
+        self.is_factored = len(basis.terms) <= np.clip(allreduce(n_rows), MIN_FACTORED_TERMS, MAX_FACTORED_TERMS)
+        has_gaps = allreduce(sum(shard.layout.observed is not None for shard in shards))
+        self.is_direct = self.is_factored and not (has_gaps or len(self.sparse_terms))
+        keep = not self.is_direct and (basis.size * n_rows <= MAX_KEPT_CELLS or not self.is_factored)
+        self.designs = [Design(basis, self.sparse_terms, shard.features, keep) for shard in shards]
+        self._sum_up(threads)
+
+    def _sum_up(self, threads: int) -> None:
+        """`gram` and `cross` have the constant as their last row. Without a factorisation, `gram` is that row alone."""
+        n_parts = GRAM_PARTS if len(self.shards[0].targets) >= GRAM_PARTS * BLOCK_ROWS / 2 else 1
+        parts = thread_map(lambda k: self._sums(slice(k, None, n_parts)), range(n_parts), threads)
+        self.gram, self.cross, squares = (self.communicator.allreduce(sum(sums)) for sums in zip(*parts, strict=True))
+        self.weight = self.gram[-1, -1]
+        self.mean = self.gram[-1, :-1] / self.weight
+        sparse = sum(d.sparse_squares(s.layout.row_weight) for d, s in zip(self.designs, self.shards, strict=True))
+        self.squares = np.append(squares, self.communicator.allreduce(sparse))  # of each row of the coefficients
+        # Sparse terms are nearly centred as they are.
+        self.variance = np.maximum(self.squares / self.weight - _padded(np.append(self.mean, 1) ** 2, self.squares), 0)
+
+    def _sums(self, part: slice) -> tuple[Matrix, Matrix, Vector]:
+        size, n_outputs = self.basis.size + 1, self.shards[0].targets.shape[1]
+        gram, cross = np.zeros((size if self.is_factored else 1, size)), np.zeros((size, n_outputs * self.is_direct))
+        squares = np.zeros(size)
+        for design, shard in zip(self.designs, self.shards, strict=True):
+            for rows, values in design.blocks(part):
+                root = np.sqrt(shard.layout.row_weight[rows])
+                weighted = np.empty((size, len(root)))
+                np.multiply(values, root, out=weighted[:-1])
+                weighted[-1] = root
+                if self.is_factored:
+                    gram += weighted @ weighted.T
+                else:
+                    gram += weighted @ root
+                    squares += np.einsum("ij,ij->i", weighted, weighted)
+                if self.is_direct:
+                    cross += weighted @ (shard.targets[rows] * root[:, None])
+        return gram, cross, np.diag(gram) if self.is_factored else squares
+
+    def solve(self, penalty: Penalty, start: Matrix | None = None) -> Matrix:
+        """The stacked coefficients. `start` are those of a nearby problem."""
+        n_terms, size = len(self.basis.terms), self.basis.size
+        diagonal = np.concatenate([penalty.terms, np.zeros(size + 1 - n_terms), penalty.sparse[self.sparse_terms]])
+        factor = None
+        if self.is_factored:
+            matrix = self.gram + np.diag(diagonal[: size + 1])
+            matrix[n_terms:size, n_terms:size] += penalty.rbf
+            factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        if self.is_direct:
+            return rounded(cho_solve(factor, self.cross, check_finite=False))
+        inverse, diagonal32 = (1 / (self.squares + diagonal)).astype(np.float32), diagonal.astype(np.float32)
+
+        def precondition(residual: Matrix) -> Matrix:
+            result = residual * inverse[:, None]
+            if factor is not None:
+                result[: size + 1] = cho_solve(factor, residual[: size + 1], check_finite=False)
+            return result
+
+        def penalise(coefficients: Matrix) -> Matrix:
+            result = coefficients * diagonal32[:, None]
+            result[n_terms:size] += penalty.rbf @ coefficients[n_terms:size]
+            return result
+
+        solution = np.empty((len(diagonal), self.shards[0].targets.shape[1]), np.float32)
+
+        def solve_chunk(first: int) -> None:
+            outputs = slice(first, first + CHUNK)
+            solution[:, outputs] = self._iterate(outputs, penalise, precondition, None if start is None else start[:, outputs])
+
+        thread_map(solve_chunk, range(0, solution.shape[1], CHUNK), self.threads)
+        return solution
+
+    def model(self, coefficients: Matrix) -> SmoothModel:
+        size = self.basis.size
+        dense = np.ascontiguousarray(coefficients[:size].T), coefficients[size].copy()
+        return SmoothModel(self.basis, *dense, self.sparse_terms, coefficients[size + 1 :])
+
+    def _iterate(self, outputs: slice, penalise: "Operator", precondition: "Operator", start: Matrix | None) -> Matrix:
+        weights = [_cell_weights(shard, outputs) for shard in self.shards]
+        targets = [shard.targets[:, outputs] for shard in self.shards]
+
+        def gathered(per_row: Sequence[Matrix]) -> Matrix:
+            total = np.zeros((len(self.squares), targets[0].shape[1]), np.float32)
+            for design, weight, values in zip(self.designs, weights, per_row, strict=True):
+                design.add_transposed_times(np.multiply(values, weight, order="C"), total)
+            return self.communicator.allreduce(total).astype(np.float32, copy=False)
+
+        def normal_matrix(coefficients: Matrix) -> Matrix:
+            result = gathered([design.times(coefficients) for design in self.designs])
+            result += penalise(coefficients)
+            return result
+
+        squares = sum(np.sum(weight * t * t, dtype=np.float64) for weight, t in zip(weights, targets, strict=True))
+        error = self.communicator.allreduce(squares)
+        return conjugate_gradients(normal_matrix, precondition, gathered(targets), error, start)
+
+
+Operator = Callable[[Matrix], Matrix]
+
+
+def conjugate_gradients(apply: Operator, precondition: Operator, b: Matrix, error: float, start: Matrix | None) -> Matrix:
+    """Solve apply(x) = b for each column. `error` is what the least-squares objective is at x = 0."""
+    x, residual = (np.zeros_like(b), b) if start is None else (start.copy(), b - apply(np.ascontiguousarray(start)))
+    floor, error = 1e-6 * error, error - (0 if start is None else _dots(x, b + residual).sum())
+    direction = precondition(residual)
+    size = _dots(residual, direction)
+    for _ in range(MAX_ITERATIONS):
+        curved = apply(direction)
+        step = _ratio(size, _dots(direction, curved))
+        _add_multiples(x, step, direction)
+        error -= (gain := step @ size)
+        if gain <= TOLERANCE * max(error, floor):
+            break
+        _add_multiples(residual, -step, curved)
+        previous_size, previous, direction = size, direction, precondition(residual)
+        size = _dots(residual, direction)
+        _add_multiples(direction, _ratio(size, previous_size), previous)
+    return x
+
+
+def rounded(values: Matrix) -> Matrix:
+    """To 16 bits, in float32. This drops the last digits, in which one processor's BLAS differs from another's."""
+    fraction, exponent = np.frexp(values)
+    return np.ascontiguousarray(np.ldexp(np.round(fraction * 2**16), exponent - 16), np.float32)
+
+
+def _cell_weights(shard: Batch, outputs: slice) -> Matrix:
+    weight = shard.layout.row_weight.astype(np.float32)[:, None]
+    return weight if shard.layout.observed is None else weight * shard.layout.observed[:, outputs]
+
+
+def _padded(values: Vector, like: Vector) -> Vector:
+    return np.pad(values, (0, len(like) - len(values)))
+
+
+def _ratio(numerator: Vector, denominator: Vector) -> Vector:
+    return np.divide(numerator, denominator, out=np.zeros(len(numerator)), where=denominator > 0).astype(np.float32)
+
+
+@kernel
+def _dots(a: Matrix, b: Matrix) -> Vector:
+    """Column by column."""
+    totals = np.zeros(a.shape[1])
+    for i in range(len(a)):
+        for j in range(a.shape[1]):
+            totals[j] += a[i, j] * b[i, j]
+    return totals
+
+
+@kernel
+def _add_multiples(total: Matrix, factors: Vector, values: Matrix) -> None:
+    for i in range(len(total)):
+        for j in range(total.shape[1]):
+            total[i, j] += factors[j] * values[i, j]

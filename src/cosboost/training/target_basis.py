@@ -1,0 +1,101 @@
+"""Many targets in few dimensions: their leading principal components, as many as the features can predict.
+
+With B orthonormal, the cosine of a prediction aB with a unit target t is ‖Bt‖ · cos(a, Bt). So training on the
+coordinates Bt, with each row weighted by ‖Bt‖, is training on the targets themselves.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cosboost._utils.communicator import LOCAL
+from cosboost._utils.threads import thread_map
+from cosboost._utils.typing import Matrix, Vector
+from cosboost.model.encoder import FeatureEncoder
+from cosboost.model.smooth import LINEAR, Basis
+from cosboost.training.batches import Batch
+from cosboost.training.design import Design
+from cosboost.training.least_squares import LeastSquares, Penalty
+from cosboost.training.ridge import linear_terms
+
+MIN_TARGETS = 256
+MIN_RANK = 16
+PROBES = 16  # random mixtures of what a rank leaves out, which a ridge fit tries to predict
+PROBE_STRENGTH = 1.0
+MAX_LOSS = 0.004  # the share of the squared error that the predictable part of what is left out may be
+# The next components are also kept, for the trees, if they hold this share of what is left out, and are so much larger
+# than its average one.
+MIN_BAND_SHARE, MIN_BAND_EXCESS = 0.1, 2
+BLOCK_ROWS = 1024
+
+
+def find_target_basis(encoder: FeatureEncoder, train: Sequence[Batch], valid: Batch, threads: int) -> Matrix | None:
+    """(rank, n_outputs), or None if no rank up to half the targets will do."""
+    n_rows, n_outputs = train[0].targets.shape
+    if n_outputs < MIN_TARGETS or any(batch.layout.observed is not None for batch in (*train, valid)):
+        return None
+    highest, rng, lowest = min(n_outputs // 2, n_rows), np.random.default_rng(0), MIN_RANK
+    while True:
+        ranks = [min(lowest * 2**k, highest) for k in range(3)]
+        components = _principal_components(train[0].targets, min(2 * ranks[-1], n_rows), rng, threads)
+        for rank, enough in zip(ranks, _are_enough(ranks, components, encoder, train[0], valid, rng, threads), strict=True):
+            if enough or (rank == n_rows and len(train) == 1):
+                return components[:rank].copy()
+        if ranks[-1] == highest:
+            return None
+        lowest = 2 * ranks[-1]
+
+
+def _principal_components(targets: Matrix, count: int, rng: np.random.Generator, threads: int) -> Matrix:
+    """Uncentred, by two steps of subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+    blocks = [targets[first : first + BLOCK_ROWS] for first in range(0, len(targets), BLOCK_ROWS)]
+
+    def combined(weights: Matrix) -> Matrix:
+        columns = np.array_split(targets, 1 + targets.shape[1] // BLOCK_ROWS, axis=1)
+        return np.hstack(thread_map(lambda part: weights.T @ part, columns, threads))
+
+    scores = rng.standard_normal((len(targets), count), np.float32)
+    for _ in range(2):
+        span = _orthonormal(combined(scores))
+        scores = np.vstack(thread_map(lambda block, span=span: block @ span.T, blocks, threads))  # type: ignore[misc]
+    return np.linalg.eigh((scores.T @ scores).astype(np.float64))[1][:, ::-1].T.astype(np.float32) @ span
+
+
+def _orthonormal(rows: Matrix) -> Matrix:
+    """Rows with the same span. Where that has fewer dimensions than there are rows, some are zero."""
+    rows = rows.astype(np.float64)
+    squares, rotation = np.linalg.eigh(rows @ rows.T)
+    inverse_lengths = np.where(squares > 1e-12 * squares[-1], 1 / np.sqrt(np.maximum(squares, 1e-300)), 0)
+    return ((rotation * inverse_lengths).T @ rows).astype(np.float32)
+
+
+def _are_enough(
+    ranks: list[int], components: Matrix, encoder: FeatureEncoder, train: Batch, valid: Batch, rng: np.random.Generator, threads: int
+) -> Vector:
+    """Whether, on the validation rows, what each rank leaves out is neither predictable nor concentrated."""
+    n_outputs = components.shape[1]
+    held = np.append(0, np.square(valid.targets @ components.T).sum(axis=0, dtype=np.float64).cumsum())
+    total = np.einsum("ij,ij->i", valid.targets, valid.targets).sum(dtype=np.float64)
+    mixtures = rng.standard_normal((PROBES, n_outputs), np.float32)
+    probes = np.vstack([mixtures - mixtures @ components[:rank].T @ components[:rank] for rank in ranks] + [mixtures])
+    predictable = _predictable_shares(probes, encoder, train, valid, threads)
+    left_out = np.maximum(total - held[ranks], 0)
+    band = held[np.minimum(2 * np.array(ranks), len(components))] - held[ranks]
+    concentrated = band > left_out * np.maximum(MIN_BAND_SHARE, MIN_BAND_EXCESS * np.array(ranks) / (n_outputs - np.array(ranks)))
+    error = (1 - predictable[-1]) * total
+    import os
+    if os.environ.get('V'): print(ranks, predictable[:-1] * left_out/error, band/left_out, concentrated)
+    return (left_out <= MAX_LOSS * error) & (left_out < 1e-3 * total) | ~concentrated & (predictable[:-1] * left_out <= MAX_LOSS * error)
+
+
+def _predictable_shares(probes: Matrix, encoder: FeatureEncoder, train: Batch, valid: Batch, threads: int) -> Vector:
+    """For each set of probes: the squared cosine of a ridge fit's validation predictions with the truth."""
+    basis = Basis.linear(linear_terms(encoder, LINEAR))
+    problem = LeastSquares(basis, True, [replace(train, targets=train.targets @ probes.T)], LOCAL, threads)
+    penalty = Penalty(np.ones(basis.size), np.empty((0, 0)), np.ones(problem.n_sparse))
+    coefficients = problem.solve(penalty.scaled_by(PROBE_STRENGTH * problem.variance.sum() or 1))
+    pred = Design(basis, problem.sparse_terms, valid.features, keep=False).times(coefficients)
+    p, t = (table.reshape(len(pred), -1, PROBES).astype(np.float64) for table in (pred, valid.targets @ probes.T))
+    pt, pp, tt = (np.einsum("ijk,ijk->j", a, b) for a, b in ((p, t), (p, p), (t, t)))
+    return np.maximum(pt, 0) ** 2 / np.maximum(pp * tt, 1e-300)
