@@ -25,19 +25,22 @@ class Forest(NamedTuple):
     splits: Matrix  # int32 (n_splits, 4): FEATURE, SOURCE leaf, RULE, and WORDS taken from `categories`
     thresholds: Vector  # float32 (n_splits,): larger values move to the new leaf
     categories: Vector  # uint32 bit sets of the categories that stay, one after another
-    leaves: Matrix  # float32 (n_splits + n_trees, n_outputs or 1)
+    leaves: Matrix  # (n_splits + n_trees, n_outputs or 1): float32, or int8 where there are many outputs
+    scales: Vector  # float32 (n_trees,): what each tree's leaves are multiplied by
 
     @classmethod
     def empty(cls, width: int) -> Self:
         integers = np.empty((0, 2), np.int32), np.empty((0, 4), np.int32)
-        return cls(*integers, np.empty(0, np.float32), np.empty(0, np.uint32), np.empty((0, width), np.float32))
+        none = np.empty(0, np.float32)
+        return cls(*integers, none, np.empty(0, np.uint32), np.empty((0, width), np.float32), none)
 
     @classmethod
     def concatenate(cls, forests: Sequence[Self]) -> Self:
+        forests = [forest for forest in forests if len(forest.trees)] or forests[:1]
         return forests[0] if len(forests) == 1 else cls(*map(np.concatenate, zip(*forests, strict=True)))
 
     def scaled_by(self, factor: float) -> Self:
-        return self._replace(leaves=self.leaves * np.float32(factor))
+        return self._replace(scales=self.scales * np.float32(factor))
 
     def add_to(self, pred: Matrix, features: Features) -> None:
         _add_trees(features.dense, features.sparse_columns, *self, pred)
@@ -52,6 +55,7 @@ class Forest(NamedTuple):
     def is_valid(self, n_features: int, n_outputs: int) -> bool:
         """Whether every index stays inside its array. The kernels do not check."""
         blank = self.empty(self.leaves.shape[-1] if self.leaves.ndim else 0)
+        blank = blank._replace(leaves=blank.leaves.astype(np.int8)) if self.leaves.dtype == np.int8 else blank
         if any(
             (a.dtype, a.ndim, a.shape[1:]) != (b.dtype, b.ndim, b.shape[1:]) for a, b in zip(self, blank, strict=True)
         ):
@@ -62,7 +66,9 @@ class Forest(NamedTuple):
         place_in_tree = np.arange(n_splits) - np.repeat(sizes.cumsum() - sizes, sizes)
         return bool(
             len(self.leaves) == n_splits + len(sizes)
+            and len(self.scales) == len(sizes)
             and np.isfinite(self.leaves).all()
+            and np.isfinite(self.scales).all()
             and (self.trees[:, OUTPUT] <= n_outputs - self.leaves.shape[1]).all()
             and (self.splits[:, FEATURE] < n_features).all()
             and (self.splits[:, SOURCE] <= place_in_tree).all()
@@ -136,6 +142,7 @@ def _add_trees(
     thresholds: Vector,
     categories: Vector,
     leaves: Matrix,
+    scales: Vector,
     pred: Matrix,
 ) -> None:
     """Trees are added four at a time, which with few outputs is nearly four times as fast."""
@@ -153,16 +160,18 @@ def _add_trees(
             low = high
             # Indices are unsigned, or the check for negative ones keeps the loops from being vectorised.
             if one_output or t >= len(trees) // 4 * 4:
-                output = np.uint64(trees[t, OUTPUT])
+                output, scale = np.uint64(trees[t, OUTPUT]), scales[t]
                 for i in range(len(block)):
                     for j in range(width):
-                        block[i, output + np.uint64(j)] += leaves[np.uint64(leaf[i]), j]
+                        block[i, output + np.uint64(j)] += scale * np.float32(leaves[np.uint64(leaf[i]), j])
             elif t % 4 == 3:
+                sa, sb, sc, sd = scales[t - 3], scales[t - 2], scales[t - 1], scales[t]
                 for i in range(len(block)):
                     a, b = np.uint64(buffer[0, i]), np.uint64(buffer[1, i])
                     c, d = np.uint64(buffer[2, i]), np.uint64(buffer[3, i])
                     for j in range(width):
-                        block[i, j] += (leaves[a, j] + leaves[b, j]) + (leaves[c, j] + leaves[d, j])
+                        first = sa * np.float32(leaves[a, j]) + sb * np.float32(leaves[b, j])
+                        block[i, j] += first + (sc * np.float32(leaves[c, j]) + sd * np.float32(leaves[d, j]))
 
 
 @exact_kernel

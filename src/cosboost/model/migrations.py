@@ -22,3 +22,4 @@ def _from_format_1(contents: Contents) -> None:
     for i in range(description["n_starts"]):
         arrays[f"start{i}.sparse_terms"] = np.empty(0, np.int32)
         arrays[f"start{i}.sparse_coefficients"] = np.empty((0, len(arrays[f"start{i}.intercept"])), np.float32)
+    arrays["scales"] = np.ones(len(arrays["trees"]), np.float32)

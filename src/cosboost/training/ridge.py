@@ -63,12 +63,13 @@ class RidgeSearch:
     ) -> None:
         """Without an encoder, the fit is a constant."""
         self.communicator, self.threads, self.use_sparse = communicator, threads, encoder is not None
-        self.whole_train, self.whole_valid = self.train, self.valid = train, valid
+        self.whole_train, self.whole_valid, self.valid = train, valid, valid
+        self.train = train if encoder and len(encoder.sparse) else train[:1]
         terms = linear_terms(encoder, LINEAR) if encoder else np.empty((0, 2), np.int32)
         n_outputs, is_wide = valid.targets.shape[1], encoder and (len(encoder.sparse) or len(terms) > 512)
         if is_wide and n_outputs > SKETCH and all(batch.layout.observed is None for batch in (*train, valid)):
             mixtures = np.linalg.qr(np.random.default_rng(0).standard_normal((n_outputs, SKETCH)))[0].T
-            *self.train, self.valid = (batch.projected(mixtures.astype(np.float32)) for batch in (*train, valid))
+            *self.train, self.valid = (batch.projected(mixtures.astype(np.float32)) for batch in (*self.train, valid))
         found = [self._linear(terms)] if X('TAIL','both')!='comp' or not encoder else []
         if encoder and len(terms) and X('TAIL','both')!='lin':
             found.append(self._linear(linear_terms(encoder, COMPRESSED)))
@@ -84,21 +85,40 @@ class RidgeSearch:
         share = np.sum(relevance**2) / (np.sum(self._plain.relevance**2) or 1)
         if not (n_centres and problem.is_factored and share > X('SHARE',0.1)):
             return self.linear
-        order = np.argsort(-relevance, kind="stable")
         drift = self._drift(problem, linear.valid)
-        used = order[:MAX_RBF_TERMS]
-        scales = np.sqrt(relevance[used]) / (1 + DRIFT_WIDENING * drift[used])
-        scales = rounded(scales * np.sqrt(gamma / np.sum(scales**2 * problem.variance[used])))
-        covariance = problem.gram[np.ix_(used, used)] / problem.weight - np.outer(problem.mean[used], problem.mean[used])
-        # Drawn from a Gaussian with the rows' mean and covariance, so that the model holds no row.
-        centres = rng.multivariate_normal(problem.mean[used], covariance + 1e-4 * np.eye(len(used)), n_centres, method="cholesky")
-        basis = Basis(problem.basis.terms[order], scales, rounded(centres * scales))
-        kernel = 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + 1e-3 * np.eye(n_centres)
-        first = 0.3
-        base = linear.penalty.scaled_by(linear.strength / first if len(problem.sparse_terms) else 10)
-        if not len(problem.sparse_terms): base = self._plain.penalty.scaled_by(10)
-        rbf = self._walk(*self._designs(basis), Penalty(base.terms[order], kernel, base.sparse), first)
-        return self._fit_of(rbf) if 1 - rbf.cosine < (1 - linear.cosine) * (1 - MIN_RBF_GAIN) else self.linear
+        best = None
+        for step in range(X('RFM',1)+1):
+            if step:
+                relevance = np.zeros(len(order))
+                relevance[order] = self._sensitivity(rbf, rng)
+            order = np.argsort(-relevance, kind="stable")
+            used = order[:MAX_RBF_TERMS]
+            scales = relevance[used]**(X('P1',0.5) if step else X('P0',0.5)) / (1 + DRIFT_WIDENING * drift[used]) 
+            if step: scales = scales / np.sqrt(problem.variance[used]+1e-3)**X('PV',0.0)
+            scales = rounded(scales * np.sqrt(gamma*X('GM',1.0) / np.sum(scales**2 * problem.variance[used])))
+            covariance = problem.gram[np.ix_(used, used)] / problem.weight - np.outer(problem.mean[used], problem.mean[used])
+            # Drawn from a Gaussian with the rows' mean and covariance, so that the model holds no row.
+            nc=int(n_centres*X('NC',1.0))
+            centres = rng.multivariate_normal(problem.mean[used], X('CV',1.0)*covariance + 1e-4 * np.eye(len(used)), nc, method="cholesky")
+            basis = Basis(problem.basis.terms[order], scales, rounded(centres * scales))
+            kernel = 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + X('JIT',1e-3) * np.eye(nc)
+            first = 0.3
+            base = linear.penalty.scaled_by(linear.strength / first if len(problem.sparse_terms) else 10)
+            if not len(problem.sparse_terms): base = self._plain.penalty.scaled_by(X('LP',10.))
+            rbf = self._walk(*self._designs(basis), Penalty(base.terms[order], kernel, base.sparse), first if not step else rbf.strength)
+            if os.environ.get('V'): print(linear.strength, linear.cosine, rbf.strength, rbf.cosine)
+            best = rbf if best is None or rbf.cosine > best.cosine else best
+        return self._fit_of(best) if 1 - best.cosine < (1 - linear.cosine) * (1 - MIN_RBF_GAIN) else self.linear
+
+    def _sensitivity(self, fit, rng):
+        basis=fit.problem.basis; nt=len(basis.terms); f=self.train[0].features
+        f=f.take(np.arange(0,len(f),1+len(f)//1024))
+        v=basis.evaluate(f,0,len(f))
+        mixed=rng.standard_normal((len(f),fit.coefficients.shape[1]))@fit.coefficients[:basis.size].T
+        A=mixed[:,nt:]*v[nt:].T**2; k=len(basis.inverse_length_scales); s=basis.inverse_length_scales
+        G=mixed[:,:nt].copy()
+        G[:,:k]-=2*s*(v[:k].T*s*A.sum(1,keepdims=True)-A@basis.centres)
+        return np.sqrt((G**2).mean(0)*fit.problem.variance[:nt])
 
     def relevance(self, n_dense: int) -> Vector:
         """Of each feature in the linear fit."""
@@ -157,7 +177,7 @@ class RidgeSearch:
 
     def _fit_of(self, found: _Candidate) -> RidgeFit:
         fit = RidgeFit(found.problem.model(found.coefficients), found.penalty.scaled_by(found.strength), found.cosine)
-        if self.valid is self.whole_valid:
+        if self.valid is self.whole_valid and len(self.train) == len(self.whole_train):
             return fit
         fit = fit.refit(self.whole_train, self.communicator, self.threads)
         return replace(fit, cosine=self.whole_valid.score(fit.model.predict(self.whole_valid.features), self.communicator))

@@ -20,7 +20,7 @@ from cosboost.training.least_squares import LeastSquares, Penalty
 from cosboost.training.ridge import linear_terms
 
 MIN_TARGETS = 256
-MIN_RANK = 16
+MIN_RANK, RANKS_AT_ONCE = 16, 3
 PROBES = 16  # random mixtures of what a rank leaves out, which a ridge fit tries to predict
 PROBE_STRENGTH = 1.0
 MAX_LOSS = 0.004  # the share of the squared error that the predictable part of what is left out may be
@@ -31,20 +31,18 @@ BLOCK_ROWS = 1024
 
 
 def find_target_basis(encoder: FeatureEncoder, train: Sequence[Batch], valid: Batch, threads: int) -> Matrix | None:
-    """(rank, n_outputs), or None if no rank up to half the targets will do."""
+    """(rank, n_outputs), or None if no rank up to a quarter of the targets will do."""
     n_rows, n_outputs = train[0].targets.shape
     if n_outputs < MIN_TARGETS or any(batch.layout.observed is not None for batch in (*train, valid)):
         return None
-    highest, rng, lowest = min(n_outputs // 2, n_rows), np.random.default_rng(0), MIN_RANK
-    while True:
-        ranks = [min(lowest * 2**k, highest) for k in range(3)]
-        components = _principal_components(train[0].targets, min(2 * ranks[-1], n_rows), rng, threads)
-        for rank, enough in zip(ranks, _are_enough(ranks, components, encoder, train[0], valid, rng, threads), strict=True):
-            if enough or (rank == n_rows and len(train) == 1):
+    ranks, rng = [MIN_RANK * 2**k for k in range(int(np.log2(n_outputs / MIN_RANK)) - 1)], np.random.default_rng(0)
+    for first in range(0, len(ranks), RANKS_AT_ONCE):
+        tried = [min(rank, n_rows) for rank in ranks[first : first + RANKS_AT_ONCE]]
+        components = _principal_components(train[0].targets, min(2 * tried[-1], n_rows), rng, threads)
+        for rank, enough in zip(tried, _are_enough(tried, components, encoder, train[0], valid, rng, threads), strict=True):
+            if enough or rank == n_rows:  # Every fit to n rows lies in their span.
                 return components[:rank].copy()
-        if ranks[-1] == highest:
-            return None
-        lowest = 2 * ranks[-1]
+    return None
 
 
 def _principal_components(targets: Matrix, count: int, rng: np.random.Generator, threads: int) -> Matrix:

@@ -14,6 +14,9 @@ from cosboost.training.params import BoostingParams, Trees
 from cosboost.training.tree_learner import TreeLearner
 
 RECENT_TREES = 10
+# Wide leaves are most of a model's size. They are rounded to so many levels each side of zero, and later trees make up
+# for the rounding.
+MIN_OUTPUTS_TO_ROUND, LEAF_LEVELS = 64, 15
 
 
 @dataclass
@@ -63,7 +66,11 @@ class TreeBuilder:
         tree, gains = grown
         self.gains += np.bincount(tree.splits[:, FEATURE], gains, len(self.gains))
         sums = self.communicator.allreduce(tree.leaf_sums(features, gradient, hessian)) / unit
-        return tree._replace(leaves=self._leaf_values(tree, *np.hsplit(sums, [gradient.shape[1]])))
+        leaves = self._leaf_values(tree, *np.hsplit(sums, [gradient.shape[1]]))
+        if leaves.shape[1] < MIN_OUTPUTS_TO_ROUND:
+            return tree._replace(leaves=leaves)
+        step = np.abs(leaves).max() / LEAF_LEVELS or 1
+        return tree._replace(leaves=np.rint(leaves / step).astype(np.int8)).scaled_by(step)
 
     def _mean_size(self, hessian: Vector) -> float:
         size, n_rows = self.communicator.allreduce(np.array([np.abs(hessian).sum(dtype=np.float64), len(hessian)]))

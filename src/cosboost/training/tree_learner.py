@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import lightgbm
-import os
 import numpy as np
 from scipy.sparse import csc_matrix, hstack
 
@@ -38,7 +37,7 @@ class TreeLearner:
         if features.sparse is not None:
             common = splittable(features, params["min_child_samples"])
             table, self.features = hstack([csc_matrix(table), features.sparse[:, common]], "csc"), np.append(self.features, n_dense + common)
-            params |= {"enable_bundle": bool(int(os.environ.get('BUNDLE',0)))}
+            params |= {"enable_bundle": True}
         self.can_split = bool(len(self.features))
         if not self.can_split:
             return
@@ -101,6 +100,7 @@ def parse_tree(model: str) -> tuple[Forest, Vector]:
         _round_down(np.array(thresholds)),
         np.array(words, np.uint32),
         np.empty((0, 1), np.float32),
+        np.ones(1, np.float32),
     )
     return tree, np.array(text["split_gain"].split(), np.float64)
 
