@@ -26,13 +26,8 @@ def predict(
         reading |= data_settings(overrides)
     id_column = loaded.notes.get("id") if id is None else id
     options = parse(ReadOptions, reading, "data")
-    rows, changed = predict_file(loaded, table, out, options, id_column, unit, overwrite=overwrite, verbatim=verbatim)
-    print(f"Wrote {rows:,} rows to {out}.")
-    if changed:
-        print(
-            f"{changed:,} of the ids got a leading apostrophe, or a spreadsheet would run them as formulas. "
-            "--verbatim leaves them as written."
-        )
+    summary = predict_file(loaded, table, out, options, id_column, unit, overwrite=overwrite, verbatim=verbatim)
+    print(*summary, sep="\n")
 
 
 def _load(model: str) -> FittedModel:

@@ -12,6 +12,7 @@ from cosboost.metrics.vectors import unit_rows
 from cosboost.model.columns import ColumnKind
 from cosboost.model.fitted import FittedModel
 from cosboost.workflow.config import ReadOptions
+from cosboost.workflow.data.labels import LabelCounts
 from cosboost.workflow.data.tables import column_names, find_column, read_batches, read_table, write_batches
 from cosboost.workflow.data.tables.writing import count_formulas, is_csv
 from cosboost.workflow.runs.manifest import Manifest
@@ -29,10 +30,10 @@ def predict_file(
     *,
     overwrite: bool = False,
     verbatim: bool = False,
-) -> tuple[int, int]:
-    """Write the ids and the predictions in the table's order, and count the rows and the ids that were changed."""
+) -> list[str]:
+    """Write the ids and the predictions in the table's order, and return the lines that tell what was done."""
     schema, names = model.encoder.schema, target_names(model)
-    guarded, changed = is_csv(out) and not verbatim, []
+    guarded, changed, labels = is_csv(out) and not verbatim, [], LabelCounts(schema)
     _refuse_the_input(out, table)
     if unit and len(names) == 1:
         raise InputError("A single target has no direction per row. Leave out --unit.")
@@ -51,10 +52,19 @@ def predict_file(
         for batch in read_batches(table, options, kinds=kinds, rows=rows, id_column=id_column):
             values = model.predict(batch[features])
             frame = pd.DataFrame(unit_rows(values) if unit else values, batch.index, names)
+            labels.add(batch[features])
             changed.append(count_formulas(batch.index) if guarded else 0)
             yield frame.reset_index() if id_column else frame
+        labels.refuse_unknown_columns(table)
 
-    return _write(out, predicted(), overwrite, verbatim), sum(changed)
+    written = _write(out, predicted(), overwrite, verbatim)
+    summary = [f"Wrote {written:,} rows to {out}.", *labels.remarks(table)]
+    if any(changed):
+        summary.append(
+            f"{sum(changed):,} of the ids got a leading apostrophe, or a spreadsheet would run them as formulas. "
+            "--verbatim leaves them as written."
+        )
+    return summary
 
 
 def _refuse_the_input(out: Path, table: Path) -> None:

@@ -64,7 +64,7 @@ class Dataset:
 
     def groups(self, rows: Index) -> Vector | None:
         """The groups that the cosine is taken within. Groups that only steer the split are not these."""
-        return self.table[self.roles.group].to_numpy()[rows] if self.roles.metric == "groups" else None
+        return self.roles.group_labels(self.table).to_numpy()[rows] if self.roles.metric == "groups" else None
 
     def save(self, folder: Path) -> None:
         with atomic_write(folder) as draft:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+import pandas as pd
+
 from cosboost.errors import InputError, listing
 from cosboost.metrics.vectors import Metric
 from cosboost.workflow.config import DataConfig
@@ -54,6 +56,11 @@ class ColumnRoles:
     @property
     def used(self) -> list[str]:
         return list(dict.fromkeys(name for name in (self.id, *self.features, *self.required) if name))
+
+    def group_labels(self, table: pd.DataFrame) -> pd.Series:
+        """A column that is also the id was read with its padding, which must not split a group."""
+        labels = table[self.group]
+        return labels.str.strip().str.normalize("NFC") if self.group == self.id and labels.dtype == "str" else labels
 
 
 def _metric(data: DataConfig, n_targets: int) -> Metric:

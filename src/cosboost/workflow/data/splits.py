@@ -41,7 +41,7 @@ def split_kind(split: SplitConfig, roles: ColumnRoles) -> SplitKind:
 def find_units(table: pd.DataFrame, roles: ColumnRoles, kind: SplitKind) -> Index:
     """Each row's unit. In a split by time they are numbered in time order, and groups that overlap are one unit."""
     if kind == "time" and roles.group:
-        spans = table[roles.time].groupby(table[roles.group].to_numpy())
+        spans = table[roles.time].groupby(roles.group_labels(table).to_numpy())
         first, last = (spans.transform(end).to_numpy() for end in ("min", "max"))
         order = np.argsort(first, kind="stable")
         begins = first[order][1:] > np.maximum.accumulate(last[order])[:-1]
@@ -49,7 +49,7 @@ def find_units(table: pd.DataFrame, roles: ColumnRoles, kind: SplitKind) -> Inde
         units[order] = np.append(0, begins.cumsum())
         return units
     if roles.group:
-        return pd.factorize(table[roles.group])[0]
+        return pd.factorize(roles.group_labels(table))[0]
     if roles.time:
         return pd.factorize(table[roles.time], sort=True)[0]
     return copy_groups(as_numeric_rows(table, roles.features), as_numeric_rows(table, roles.targets))

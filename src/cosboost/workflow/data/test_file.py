@@ -8,9 +8,11 @@ import pandas as pd
 from cosboost._utils.duplicates import copy_groups
 from cosboost.errors import InputError
 from cosboost.model.columns import has_time_zone, kind_of
+from cosboost.model.schema import FeatureSchema
 from cosboost.workflow.config import DataConfig
+from cosboost.workflow.data.labels import LabelCounts
 from cosboost.workflow.data.roles import ColumnRoles
-from cosboost.workflow.data.screening import as_numeric_rows, usable_rows
+from cosboost.workflow.data.screening import as_numeric_rows, usable_rows, with_categories
 from cosboost.workflow.data.tables import column_names, find_column, read_batches
 from cosboost.workflow.project import locate
 
@@ -29,7 +31,7 @@ def read(data: DataConfig, roles: ColumnRoles, like: pd.DataFrame) -> tuple[pd.D
     id_column = find_column(roles.id, columns, setting="data.id") if roles.id else None
     kinds = {name: kind_of(like[name]) for name in (*roles.features, *roles.required)}
     test = pd.concat(read_batches(path, data, kinds=kinds, id_column=id_column))
-    if roles.id and roles.id not in kinds:
+    if roles.id and kinds.get(roles.id, "text") == "text":
         test[roles.id] = test.index if test.index.dtype == like[roles.id].dtype else test.index.astype(str)
     test, left_out = usable_rows(test.reset_index(drop=True), roles)
     if test.empty:
@@ -59,11 +61,21 @@ def without_copies(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) 
     return table[~is_copy], +Counter({"they are also in data.test_path": int(is_copy.sum())})
 
 
+def unseen_labels(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> list[str]:
+    """Remarks on the test file's labels that training lacks. A column with only such labels is refused."""
+    if not (texts := [name for name in roles.features if kind_of(table[name]) == "text"]):
+        return []
+    counts = LabelCounts(FeatureSchema.of(with_categories(table[texts], texts)))
+    counts.add(test[texts])
+    counts.refuse_unknown_columns("data.test_path")
+    return counts.remarks("data.test_path")
+
+
 def overlaps(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> list[str]:
     """The groups and times that a test file shares with the training table. That cut is the user's own choice."""
     shared = {}
     if roles.group:
-        shared["are of groups that were trained on"] = test[roles.group].isin(table[roles.group])
+        shared["are of groups that were trained on"] = roles.group_labels(test).isin(roles.group_labels(table))
     if roles.time:
         shared["are no later than the training rows"] = test[roles.time] <= table[roles.time].max()
     return [

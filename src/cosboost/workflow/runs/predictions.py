@@ -36,7 +36,7 @@ class Predictions:
             "_fold": np.concatenate([np.full(len(rows), fold) for fold, rows, _ in parts]),
             "_block": dataset.blocks[rows],
             "_time": table[roles.time].to_numpy() if roles.time else None,
-            "_group": table[roles.group].to_numpy() if roles.group else None,
+            "_group": roles.group_labels(table).to_numpy() if roles.group else None,
             "_weight": dataset.weight(rows),
         }
         columns = [

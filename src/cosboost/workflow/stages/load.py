@@ -24,12 +24,12 @@ def load(data: DataConfig, split: SplitConfig) -> Dataset:
     if table.empty:
         raise InputError(f"No row can be used, because {left_out.most_common(1)[0][0]}. Check the column roles.")
     plan = plan.screened(table)
-    roles, rows_read, table, overlaps = plan.roles, len(read), table[plan.roles.used], []
+    roles, rows_read, table, of_test_file = plan.roles, len(read), table[plan.roles.used], []
     if data.test_path:
         test, unusable = test_file.read(data, roles, like=table)
         table, copies = test_file.without_copies(table, test, roles)
         rows_read, left_out = rows_read + len(test) + unusable.total(), left_out + unusable + copies
-        overlaps = test_file.overlaps(table, test, roles)
+        of_test_file = test_file.overlaps(table, test, roles) + test_file.unseen_labels(table, test, roles)
 
     n_main, units = len(table), find_units(table, roles, plan.split_kind)
     times = table[roles.time].to_numpy() if roles.time else None
@@ -37,7 +37,7 @@ def load(data: DataConfig, split: SplitConfig) -> Dataset:
         units = np.append(units, units.max() + 1 + find_units(test, roles, plan.split_kind))
         table = test_file.appended(table, test, roles)
     folds = make_folds(split, plan.split_kind, units[:n_main], times, own_test=np.arange(n_main, len(table)))
-    remarks = [describe_folds(folds, plan.split_kind, len(table)), *overlaps]
+    remarks = [describe_folds(folds, plan.split_kind, len(table)), *of_test_file]
     facts = plan.facts(data_hash(data.path, data.test_path), rows_read, left_out, table, remarks)
     blocks = _blocks(folds, units, n_main, plan.in_time_order)
     return Dataset(with_categories(table, roles.features), roles, blocks, folds, facts)
