@@ -58,7 +58,7 @@ benchmark-features: $(ENV)
 
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest --no-header --no-annotate \
-		--extra dev --extra dask --extra slurm pyproject.toml -o requirements.lock
+		--extra dev --extra dask --extra slurm --extra anndata pyproject.toml -o requirements.lock
 
 $(ENV): requirements.lock pyproject.toml
 	$(PYTHON) -m venv --clear .venv
