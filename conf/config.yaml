@@ -3,7 +3,7 @@ defaults:
   - _self_
   - split: auto
   - data: nyc_weather_change
-  - scaler: mean_abs
+  - scaler: auto
   - weights: uniform
   - objective: cosine
   - model: default
@@ -14,7 +14,7 @@ defaults:
 evaluate:
   # The one space in which runs are compared: your statement of what matters.
   reference:
-    scaler: mean_abs
+    scaler: auto
     weights: null
 
 hydra:

@@ -96,12 +96,12 @@ def test_sample_weights_reach_the_score_and_the_baselines(folder):
 
 def test_what_is_left_out_is_said(cli):
     table = make_table().assign(same=1, note=lambda t: "row " + t["id"])
-    table.loc[:4, "b"] = np.nan
+    table.loc[:4, TARGETS] = np.nan
     table.loc[5:200, TARGETS] = 0
     table.loc[300, "colour"] = "Red"
     table.to_csv("table.csv", index=False)
     printed = cli(*RUN, "data.drop=[site]")
-    for line in ("5 rows: a target is empty", "same: the same in every row", "note: a different text", "site: named"):
+    for line in ("5 rows: they have no", "same: the same in every row", "note: a different text", "site: named"):
         assert f"Left out {line}" in printed
     assert "colour has both 'red' and 'Red'" in printed
     assert re.search(r"\d\d scored target vectors are zero", printed)

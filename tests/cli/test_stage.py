@@ -56,7 +56,7 @@ def test_repro_misses_no_edit_and_repeats_no_work(cli, tmp_path):
 
     edit("conf/model/default.yaml", "num_leaves: null", "num_leaves: 4")
     assert repro() == ["train", "evaluate"]
-    edit("conf/config.yaml", "    scaler: mean_abs", "    scaler: standard")
+    edit("conf/config.yaml", "    scaler: auto", "    scaler: standard")
     assert repro() == ["evaluate"] and len(logged_runs()) == 3
 
     make_table(seed=1).to_csv("data/other.csv", index=False)
@@ -95,7 +95,7 @@ def test_init_overwrites_nothing_and_checks_first(cli, refused):
     Path(".gitignore").write_text("mine")
     cli(*INIT)
     assert Path(".gitignore").read_text().startswith("mine\n")
-    edit("conf/config.yaml", "scaler: mean_abs", "scaler: standard")
+    edit("conf/config.yaml", "scaler: auto", "scaler: standard")
     assert "overwrites nothing" in refused(*INIT)
     assert "Config: ./conf" in cli("run") and config()["scaler"]["method"] == "standard"
 
@@ -114,7 +114,7 @@ def test_params_hold_until_conf_changes(cli):
     edit("params.yaml", "num_leaves: null", "num_leaves: 4")
     edit("conf/config.yaml", "# Every", "# Each")
     assert "keeps model.num_leaves: 4" in cli("stage", "configure") and params()["model"]["num_leaves"] == 4
-    edit("conf/config.yaml", "- scaler: mean_abs", "- scaler: none")
+    edit("conf/config.yaml", "- scaler: auto", "- scaler: none")
     assert "model.num_leaves: 4 with null" in cli("stage", "configure") and params() == config()
 
 
@@ -156,7 +156,7 @@ def test_a_checkout_after_an_interruption_is_not_taken_for_a_run(cli, refused, c
     for name in STAGES:
         cli("stage", name)
     dvc("commit", "-f")
-    edit("conf/config.yaml", "- scaler: mean_abs", "- scaler: standard")
+    edit("conf/config.yaml", "- scaler: auto", "- scaler: standard")
     for name in ("configure", "fit_scaler"):
         cli("stage", name)
     dvc("commit", "-f", "configure", "fit_scaler")

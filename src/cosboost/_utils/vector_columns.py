@@ -47,7 +47,7 @@ def as_matrix(column: pd.Series, width: int | None = None) -> Any:
         return _sparse_rows(cells, width) if is_struct else _dense_rows(cells, width)
     except InputError:
         raise
-    except (pa.ArrowException, ValueError, TypeError):
+    except (pa.ArrowException, IndexError, ValueError, TypeError):
         raise InputError(
             f"The column {column.name!r} must hold a list of numbers in each cell. Correct it, or leave it out."
         ) from None

@@ -53,7 +53,7 @@ def parser() -> argparse.ArgumentParser:
     predict = command("predict", "write a model's predictions for a table")
     predict.add_argument("model", metavar="MODEL", help="a model folder, a run folder or an MLflow URI")
     predict.add_argument("table", metavar="TABLE", type=Path)
-    predict.add_argument("-o", "--out", type=Path, required=True, help="a .csv or .parquet file")
+    predict.add_argument("-o", "--out", type=Path, required=True, help="a .csv, .parquet or .h5ad file")
     predict.add_argument("--unit", action="store_true", help="unit vectors along the predictions")
     predict.add_argument("--id", help="the column to copy beside them; default: the run's data.id")
     predict.add_argument("--overwrite", action="store_true", help="replace OUT even if predict did not write it")

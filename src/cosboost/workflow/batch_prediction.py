@@ -1,6 +1,6 @@
 """From a table file to a file of predictions, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from cosboost.model.columns import ColumnKind
 from cosboost.model.fitted import FittedModel
 from cosboost.workflow.config import ReadOptions
 from cosboost.workflow.data.labels import LabelCounts
-from cosboost.workflow.data.tables import column_names, find_column, read_batches, read_table, write_batches
+from cosboost.workflow.data.tables import column_names, find_column, h5ad, read_batches, read_table, write_batches
 from cosboost.workflow.data.tables.writing import count_formulas, is_csv
+from cosboost.workflow.data.vectors import VectorInfo, flattened, regrouped, target_names, target_widths
 from cosboost.workflow.runs.manifest import Manifest
 
 BATCH_CELLS = 2_000_000
@@ -46,18 +47,18 @@ def predict_file(
             f"The model's features have no names, so the table needs exactly its {len(schema.kinds)} columns."
         )
     kinds: dict[str, ColumnKind] = dict(zip(features, schema.kinds, strict=True))
-    rows = max(1000, BATCH_CELLS // (len(features) + len(names)))
+    rows = max(1000, BATCH_CELLS // (len(features) + sum(schema.widths.values()) + len(names)))
+    vectors, widths = model.notes.get("vectors", {}), dict.fromkeys(names) if is_csv(out) else target_widths(model)
 
     def predicted() -> Iterator[pd.DataFrame]:
-        for batch in read_batches(table, options, kinds=kinds, rows=rows, id_column=id_column):
+        for batch in read_batches(table, options, kinds=kinds, rows=rows, id_column=id_column, vectors=vectors):
             values = model.predict(batch[features])
-            frame = pd.DataFrame(unit_rows(values) if unit else values, batch.index, names)
             labels.add(batch[features])
             changed.append(count_formulas(batch.index) if guarded else 0)
-            yield frame.reset_index() if id_column else frame
+            yield regrouped(unit_rows(values) if unit else values, widths, batch.index)
         labels.refuse_unknown_columns(table)
 
-    written = _write(out, predicted(), overwrite, verbatim)
+    written = _write(out, predicted(), vectors, overwrite, verbatim)
     summary = [f"Wrote {written:,} rows to {out}.", *labels.remarks(table)]
     if any(changed):
         summary.append(
@@ -74,7 +75,10 @@ def _refuse_the_input(out: Path, table: Path) -> None:
         raise InputError(f"{out} would be read as a part of the table {table}. Choose a file outside it for -o.")
 
 
-def _write(out: Path, frames: Iterator[pd.DataFrame], overwrite: bool, verbatim: bool) -> int:
+def _write(
+    out: Path, frames: Iterator[pd.DataFrame], vectors: Mapping[str, VectorInfo], overwrite: bool, verbatim: bool
+) -> int:
+    """The frames' index holds the ids, if it has a name."""
     first, target = next(frames), out.resolve()
     manifest = Manifest(target.parent, target.name)
     if target.exists() and not (overwrite or manifest.own_files() or _is_unlisted_copy(manifest, out, first)):
@@ -83,9 +87,17 @@ def _write(out: Path, frames: Iterator[pd.DataFrame], overwrite: bool, verbatim:
             "Choose another file for -o, or add --overwrite."
         )
     with manifest.replacing([target.name] if target.exists() else []) as draft:
-        rows = write_batches(draft / out.name, chain([first], frames), verbatim)
+        if out.suffix.lower() == h5ad.SUFFIX:
+            whole = pd.concat([first, *frames], ignore_index=not first.index.name)
+            rows = h5ad.write_h5ad(draft / out.name, whole, vectors)
+        else:
+            rows = write_batches(draft / out.name, map(_with_ids, chain([first], frames)), verbatim)
         (draft / out.name).rename(draft / target.name)  # The format follows the name given, which may be a link's.
     return rows
+
+
+def _with_ids(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.reset_index() if frame.index.name else frame
 
 
 def _is_unlisted_copy(manifest: Manifest, out: Path, first: pd.DataFrame) -> bool:
@@ -94,14 +106,9 @@ def _is_unlisted_copy(manifest: Manifest, out: Path, first: pd.DataFrame) -> boo
         return False
     try:
         found = read_table(out, max_rows=len(first))
-    except InputError:
+        old = flattened(found[list(first)])
+    except (KeyError, TypeError, ValueError):  # It has other columns, or more than numbers in them.
         return False
-    if list(found) != list(first) or len(found) != len(first):
-        return False
-    new = first.select_dtypes(float)
-    old = found[new.columns].apply(pd.to_numeric, errors="coerce")
-    return bool((np.abs(old.to_numpy(float) - new.to_numpy()) <= 1e-5 * new.abs().mean().to_numpy()).all())
-
-
-def target_names(model: FittedModel) -> list[str]:
-    return model.scaling.names or [f"y{i}" for i in range(model.scaling.n_outputs)]
+    new = flattened(first)
+    is_alike = list(found) == list(_with_ids(first)) and old.shape == new.shape
+    return is_alike and bool((np.abs(old - new) <= 1e-5 * np.abs(new).mean(axis=0)).all())

@@ -30,6 +30,7 @@ DATE_ORDERS = ("day-first", "month-first")
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or ())]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+ScalerMethod = Literal["auto", Method]
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
@@ -105,7 +106,7 @@ class SplitConfig(Section):
 
 
 class ScalerConfig(Section):
-    method: Method
+    method: ScalerMethod
     calibrate: bool
 
 
@@ -138,7 +139,7 @@ class ModelConfig(Section):
 
 
 class ReferenceConfig(Section):
-    scaler: Method
+    scaler: ScalerMethod
     weights: list[Weight] | dict[str, Weight] | None
 
 

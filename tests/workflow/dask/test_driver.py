@@ -48,20 +48,21 @@ def write_parts(table):
 
 def test_two_workers_give_the_sums_of_one_process(folder, two_workers, capsys):
     table = make_table(6000).assign(note=lambda t: "row " + t["id"])
-    table.loc[::500, TARGETS] = np.nan
+    table.loc[::500, TARGETS], table.loc[1::7, "b"] = np.nan, np.nan
     write_parts(table)
     settings = [*PARTS, *BY_TIME, "model.start=linear"]
     alone, said_alone = experiment.run(config(*settings, "model.n_estimators=0"), "alone"), capsys.readouterr().out
     together = experiment.run(config(*settings, *two_workers), "together")
-    assert re.findall("(?:Read|Left|Targets|Features).*", capsys.readouterr().out) == said_alone.splitlines()[:-1]
+    assert re.findall("(?:Read|Left|Kept|Targets|Features).*", capsys.readouterr().out) == said_alone.splitlines()[:-1]
     assert together.keys() == alone.keys() and together["rows_used"] == alone["rows_used"] == 5988
-    for key in ("cosine", "cosine_low", "baseline_constant", "baseline_pairwise", "target_correlation.b"):
+    for key in ("cosine", "cosine_low", "baseline_constant", "target_correlation.b"):
         assert together[key] == approx(alone[key], abs=0.005)
+    assert together["baseline_pairwise"] == approx(alone["baseline_pairwise"], abs=0.02)  # With gaps it is sampled.
 
     model = CosineRegressor.load("together/model")
     valid, test = (pd.read_parquet(f"together/{name}.parquet") for name in ("validation", "predictions"))
     assert test["_row"].is_unique and test["_time"].min() - valid["_time"].max() == pd.Timedelta("3D")
-    train = table[table["day"] < valid["_time"].min() - pd.Timedelta("2D")].dropna(subset=TARGETS)
+    train = table[table["day"] < valid["_time"].min() - pd.Timedelta("2D")].dropna(subset=TARGETS, how="all")
     assert model.scaler_.scale_ == approx(TargetScaler("standard").fit(train[TARGETS]).scale_, rel=1e-12)
     scored = table.iloc[test["_row"]].assign(batch=2)
     assert model.score(scored, scored) == approx(together["cosine"])
@@ -111,8 +112,10 @@ def test_one_process_and_dask_refuse_alike(folder, two_workers, overrides, messa
             experiment.run(config(*PARTS, "data.drop=[twin]", *overrides, *where), "out")
 
 
-@pytest.mark.parametrize("setting", ["split=cv", "scaler=geometric_median", "model=per_output", "data.group=site"])
+@pytest.mark.parametrize(
+    "setting", ["split=cv", "scaler=geometric_median", "model=per_output", "data.group=site", "data.drop=[]"]
+)
 def test_what_dask_cannot_do_is_refused(folder, two_workers, setting):
-    write_parts(make_table())
+    write_parts(make_table().assign(vector=[[1, 2]] * 600))
     with pytest.raises(InputError, match="does not support"):
-        experiment.run(config(*PARTS, *two_workers, setting), "out")
+        experiment.run(config(*PARTS, *two_workers, "data.drop=[vector]", setting), "out")

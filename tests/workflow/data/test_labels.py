@@ -56,9 +56,10 @@ def test_a_column_with_no_known_label_writes_nothing(predict):
 def test_a_test_files_labels_are_checked_alike(folder, capsys):
     stores(400, seed=0).to_csv("table.csv", index=False)
     test = stores(50, seed=1)
-    test.assign(store=test["store"].mask(test.index < 3, 99)).to_csv("test.csv", index=False)
+    test.assign(store=test["store"].mask(test.index < 3, 99.5)).to_csv("test.csv", index=False)
     experiment.run(config(*STORES, "data.test_path=test.csv"), "out")
-    assert "3 of 50 labels in the column 'store' of data.test_path" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "3 of 50 labels in the column 'store' of data.test_path" in said and "count as different" not in said
     test.assign(store=test["store"] + 10).to_csv("test.csv", index=False)
     with pytest.raises(InputError, match="no label that the model knows"):
         experiment.run(config(*STORES, "data.test_path=test.csv"), "out")

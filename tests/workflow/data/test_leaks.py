@@ -26,9 +26,9 @@ def sorted_by_a(table):
 
 
 SPOILT = {
-    "twice": lambda t: pd.concat([t, t]),
+    "three times": lambda t: pd.concat([t] * 3),
     "thirty times, shuffled": lambda t: pd.concat([t[:200]] * 30).sample(frac=1, random_state=0),
-    "twice, with an id": lambda t: pd.concat([t, t]).assign(Id=range(1, 801)),
+    "three times, with an id": lambda t: pd.concat([t] * 3).assign(Id=range(1, 1201)),
     "pandas' index": lambda t: sorted_by_a(t).reset_index(names=""),
     "an index saved twice and filtered": lambda t: sorted_by_a(t).assign(**{"Unnamed: 0": range(0, 4000, 10)}),
     "a counter, shuffled": lambda t: sorted_by_a(t).assign(No=range(1, 401)).sample(frac=1, random_state=0),

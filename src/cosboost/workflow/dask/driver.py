@@ -11,7 +11,7 @@ import pandas as pd
 
 from cosboost._utils.communicator import Communicator
 from cosboost._utils.typing import Index, Matrix
-from cosboost.errors import InputError
+from cosboost.errors import InputError, listing
 from cosboost.model.encoder import SAMPLE_ROWS, FeatureEncoder
 from cosboost.workflow import project
 from cosboost.workflow.config import Config
@@ -20,6 +20,7 @@ from cosboost.workflow.dask.partitions import GAP, Partitions
 from cosboost.workflow.data.dataset import DataFacts, Dataset
 from cosboost.workflow.data.leaks import refuse_target_copies
 from cosboost.workflow.data.plan import LoadPlan
+from cosboost.workflow.data.screening import describe_incomplete_rows
 from cosboost.workflow.data.splits import describe_holdout
 from cosboost.workflow.data.tables import parquet
 from cosboost.workflow.reports.run_report import write_report
@@ -67,6 +68,7 @@ def _refuse_unsupported(config: Config, plan: LoadPlan) -> None:
         raise InputError("model.dask reads Parquet. Set data.path to a folder of Parquet files that every worker sees.")
     data, parameters = config.data, config.model.parameters
     unsupported = {
+        f"vector columns ({listing(plan.roles.vectors, 3)})": plan.roles.vectors,
         "a single target": plan.roles.metric != "rows",
         "data.group": data.group,
         "data.sample_weight": data.sample_weight,
@@ -98,7 +100,11 @@ def _survey(cluster: Cluster, plan: LoadPlan) -> Survey:
     refuse_target_copies(sample, plan.roles)
     labels = {name: sum((s.label_counts[name] for s in surveys), Counter[str]()) for name in surveys[0].label_counts}
     left_out = sum((survey.left_out for survey in surveys), Counter[str]())
-    remarks = [describe_holdout(plan.split_kind, *counts.sum(axis=0).tolist()), f"Training on {world_size} workers."]
+    remarks = [
+        *describe_incomplete_rows(sum(survey.incomplete for survey in surveys)),
+        describe_holdout(plan.split_kind, *counts.sum(axis=0).tolist()),
+        f"Training on {world_size} workers.",
+    ]
     facts = plan.facts(project.text_hash(*cluster.map(project.file_hash, paths)), sum(sizes), left_out, sample, remarks)
     encoder = fit_encoder(sample[plan.roles.features], facts.reading["missing"], labels)
     return Survey(partitions, counts, np.cumsum([0, *sizes]), facts, encoder)

@@ -13,7 +13,7 @@ from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.metrics.intervals import MAX_BLOCKS, TIME_BLOCKS
 from cosboost.model.columns import ColumnKind, count_labels, kind_of
 from cosboost.workflow.data.plan import LoadPlan
-from cosboost.workflow.data.screening import as_numeric_rows, usable_rows
+from cosboost.workflow.data.screening import as_numeric_rows, count_incomplete_rows, usable_rows
 from cosboost.workflow.data.splits import Fold, find_units, parse_gap
 from cosboost.workflow.data.tables import read_batches
 
@@ -26,6 +26,7 @@ BATCH_CELLS = 2_000_000
 class FileSurvey(NamedTuple):
     counts: Index  # of the usable rows in each part
     left_out: Counter[str]
+    incomplete: int  # usable rows that lack some targets
     sample: pd.DataFrame  # of the training rows
     label_counts: dict[str, Counter[str]]  # of each text feature, in the training rows
 
@@ -66,15 +67,16 @@ class Partitions:
         return times[order][np.searchsorted(weights[order].cumsum() / weights.sum(), levels)]
 
     def survey(self, file: int, sample_rows: int) -> FileSurvey:
-        counts, left_out, sample = np.zeros(4, np.intp), Counter[str](), None
+        counts, left_out, incomplete, sample = np.zeros(4, np.intp), Counter[str](), 0, None
         labels = {name: Counter[str]() for name in self.plan.roles.features if self.kinds[name] == "text"}
         for i, (batch, unusable, part, _) in enumerate(self._split_batches(file)):
             counts, left_out = counts + np.bincount(part, minlength=4), left_out + unusable
+            incomplete += count_incomplete_rows(batch, self.plan.roles)
             keys = np.random.default_rng([file, i]).random((part == TRAIN).sum())
             sample = pd.concat([sample, batch[part == TRAIN].set_axis(keys)]).sort_index().iloc[:sample_rows]
             for name in labels:
                 labels[name] += count_labels(batch.loc[part == TRAIN, name].astype("category"))
-        return FileSurvey(counts, left_out, sample, labels)
+        return FileSurvey(counts, left_out, incomplete, sample, labels)
 
     def slice(self, rank: int, world_size: int, counts: Matrix, first_rows: Index) -> tuple[pd.DataFrame, Index, Fold]:
         """One worker's equal share of the training, validation and test rows, however uneven the files are.

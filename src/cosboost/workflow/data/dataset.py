@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +13,10 @@ from cosboost._utils.communicator import LOCAL, Communicator
 from cosboost._utils.files import atomic_write
 from cosboost._utils.typing import Index, Vector
 from cosboost.model.encoder import FeatureEncoder
+from cosboost.workflow.data.frames import load_frame, save_frame
 from cosboost.workflow.data.roles import ColumnRoles
 from cosboost.workflow.data.splits import Fold
+from cosboost.workflow.data.vectors import Widths, flat_names, flattened, widths_of
 
 PARTS = ("train", "valid", "test")
 
@@ -53,11 +56,21 @@ class Dataset:
         """False under cross-validation without a test file, where only out-of-fold rows are scored."""
         return len(self.folds[-1].test) > 0
 
+    @cached_property
+    def target_widths(self) -> Widths:
+        return widths_of(self.table[self.roles.targets])
+
+    @cached_property
+    def target_names(self) -> list[str]:
+        """With one for each element of a vector."""
+        return flat_names(self.target_widths, self.roles.vectors)
+
     def X(self, rows: Index) -> pd.DataFrame:
         return self.table[self.roles.features].take(rows)
 
     def y(self, rows: Index) -> pd.DataFrame:
-        return self.table[self.roles.targets].take(rows)
+        values = flattened(self.table[self.roles.targets].take(rows))
+        return pd.DataFrame(values, columns=self.target_names, copy=False)
 
     def weight(self, rows: Index) -> Vector | None:
         return self.table[self.roles.sample_weight].to_numpy(float)[rows] if self.roles.sample_weight else None
@@ -69,7 +82,7 @@ class Dataset:
     def save(self, folder: Path) -> None:
         with atomic_write(folder) as draft:
             draft.mkdir()
-            self.table.to_parquet(draft / "table.parquet")
+            save_frame(self.table, draft / "table.parquet")
             rows = {f"{part}{i}": getattr(fold, part) for i, fold in enumerate(self.folds) for part in PARTS}
             np.savez(draft / "rows.npz", allow_pickle=False, blocks=self.blocks, **rows)
             description = {"roles": asdict(self.roles), "n_folds": len(self.folds), "facts": asdict(self.facts)}
@@ -80,7 +93,7 @@ class Dataset:
         saved, rows = json.loads((folder / "dataset.json").read_text()), dict(np.load(folder / "rows.npz"))
         folds = [Fold(*(rows[f"{part}{i}"] for part in PARTS)) for i in range(saved["n_folds"])]
         return cls(
-            pd.read_parquet(folder / "table.parquet"),
+            load_frame(folder / "table.parquet"),
             ColumnRoles(**saved["roles"]),
             rows["blocks"],
             folds,

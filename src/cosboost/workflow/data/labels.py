@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from cosboost.errors import InputError, listing
-from cosboost.model.schema import FeatureSchema
+from cosboost.model.schema import ColumnSchema
 
 MIN_ROWS_TO_REFUSE = 10  # Fewer may all be new by chance.
 
@@ -15,7 +15,7 @@ MIN_ROWS_TO_REFUSE = 10  # Fewer may all be new by chance.
 class LabelCounts:
     """For each text feature, the cells with any label and with an unseen one, added up over batches."""
 
-    schema: FeatureSchema
+    schema: ColumnSchema
     labelled: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)  # a label of the table beside those of the model

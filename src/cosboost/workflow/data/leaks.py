@@ -1,18 +1,20 @@
 """Features that give a target away: copies of it in any units, and row numbers."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from cosboost._utils.typing import Matrix, Vector
-from cosboost.errors import InputError
+from cosboost._utils.typing import Matrix
+from cosboost._utils.vector_columns import as_matrix
+from cosboost.errors import InputError, listing
 from cosboost.model.columns import kind_of
+from cosboost.workflow.data.order import MIN_LEVELS, is_copy
 from cosboost.workflow.data.roles import ColumnRoles
+from cosboost.workflow.data.vector_leaks import holds_target
+from cosboost.workflow.data.vectors import flat_names, flattened, widths_of
 
-MIN_LEVELS = 20  # With fewer distinct values, a feature may order a target perfectly and still be its cause.
-MIN_UNUSUAL_ROWS = 10  # that differ from a column's commonest value; fewer may agree by chance
-MAX_DISORDER = 0.02  # out-of-order neighbours for each distinct value, which allows a copy a few corrected cells
 SCREENING_ROWS = 256  # on which each feature's likeliest target is found
 _UNNAMED = re.compile(r"unnamed_1|Unnamed: 0(\.\d+)?|\.\.\.1")  # an index column as we, pandas and readr name it
 
@@ -30,20 +32,36 @@ def is_row_number(column: pd.Series) -> bool:
 
 def refuse_target_copies(table: pd.DataFrame, roles: ColumnRoles) -> None:
     """A copy is a feature that puts the rows in a target's order, whatever its units, rounding and gaps."""
+    for copy in _copies(table, roles):
+        raise InputError(f"{copy}, perhaps in other units, so the score would be false. Add it to data.drop.")
+
+
+def _copies(table: pd.DataFrame, roles: ColumnRoles) -> Iterator[str]:
+    targets, widths = flattened(table[roles.targets]), widths_of(table[roles.targets])
     numeric = [name for name in roles.features if kind_of(table[name]) == "number"]
-    sample = table.iloc[np.random.default_rng(0).permutation(len(table))[:SCREENING_ROWS]]
-    target_ranks = _unit_ranks(sample[roles.targets])
-    for first in range(0, len(numeric), 1024):
-        names = numeric[first : first + 1024]
-        correlations = _unit_ranks(sample[names]).T @ target_ranks
-        for name, row in zip(names, correlations, strict=True):
-            best = int(np.abs(row).argmax())
-            pair, sign = [name, roles.targets[best]], np.sign(row[best])
-            if abs(row[best]) > 0.3 and _is_copy(table[pair[0]].to_numpy(float) * sign, table[pair[1]].to_numpy(float)):
-                raise InputError(
-                    f"{name!r} is a copy of the target {pair[1]!r}, perhaps in other units, so the score would be "
-                    "false. Add it to data.drop."
-                )
+    for name, j in _copied_columns(table[numeric], targets):
+        yield f"{name!r} is a copy of the target {flat_names(widths, roles.vectors)[j]!r}"
+    vectors = [[name] for name, width in widths.items() if width]
+    ordinary = [name for name, width in widths.items() if not width]
+    for name in (name for name in roles.features if name in roles.vectors):
+        for columns in filter(None, [*vectors, ordinary]):
+            if holds_target(as_matrix(table[name]), targets if columns == roles.targets else flattened(table[columns])):
+                yield f"{name!r} holds a copy of values in data.targets ({listing(columns, 3)})"
+
+
+def _copied_columns(features: pd.DataFrame, targets: Matrix) -> Iterator[tuple[str, int]]:
+    """Each feature that is a copy, with the position of its target."""
+    if features.empty:
+        return
+    rows = np.random.default_rng(0).permutation(len(features))[:SCREENING_ROWS]
+    sample, target_ranks = features.iloc[rows], _unit_ranks(pd.DataFrame(targets[rows]))
+    for first in range(0, features.shape[1], 1024):
+        block = sample.iloc[:, first : first + 1024]
+        for name, correlations in zip(block, _unit_ranks(block).T @ target_ranks, strict=True):
+            best = int(np.abs(correlations).argmax())
+            sign = np.sign(correlations[best])
+            if abs(correlations[best]) > 0.3 and is_copy(features[name].to_numpy(float) * sign, targets[:, best]):
+                yield name, best
 
 
 def _unit_ranks(columns: pd.DataFrame) -> Matrix:
@@ -51,23 +69,3 @@ def _unit_ranks(columns: pd.DataFrame) -> Matrix:
     ranks = columns.astype(float).rank()
     centred = (ranks - ranks.mean()).fillna(0).to_numpy()
     return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-
-
-def _is_copy(feature: Vector, target: Vector) -> bool:
-    observed = ~(np.isnan(feature) | np.isnan(target))
-    feature, target = feature[observed], target[observed]
-    if _disorder(feature[:2000], target[:2000]) > 100:  # settles most features without sorting every row
-        return False
-    counts = [np.unique_counts(values).counts for values in (feature, target)]
-    fewest, most = sorted(map(len, counts))
-    if min(len(feature) - count.max(initial=0) for count in counts) < MIN_UNUSUAL_ROWS:
-        return False
-    if fewest < MIN_LEVELS:
-        return fewest == most == len(np.unique(feature + 1j * target)) and not _disorder(feature, target)
-    return _disorder(feature, target) <= MAX_DISORDER * fewest
-
-
-def _disorder(feature: Vector, target: Vector) -> int:
-    """How often the feature falls from one row to the next, with the rows in the target's order."""
-    ordered = feature[np.lexsort((feature, target))]
-    return int((ordered[1:] < ordered[:-1]).sum())

@@ -7,7 +7,7 @@ from typing import Self
 
 import pandas as pd
 
-from cosboost.errors import listing
+from cosboost.errors import InputError, listing
 from cosboost.model.columns import kind_of
 from cosboost.workflow.config import DataConfig, SplitConfig
 from cosboost.workflow.data import screening
@@ -15,7 +15,9 @@ from cosboost.workflow.data.dataset import DataFacts
 from cosboost.workflow.data.leaks import refuse_target_copies
 from cosboost.workflow.data.roles import ColumnRoles
 from cosboost.workflow.data.splits import SplitKind, split_kind
-from cosboost.workflow.data.tables import column_names, read_table
+from cosboost.workflow.data.tables import open_table, read_table
+from cosboost.workflow.data.vector_leaks import computed_from_targets
+from cosboost.workflow.data.vectors import widths_of
 from cosboost.workflow.project import locate, text_hash
 
 
@@ -32,15 +34,23 @@ class LoadPlan:
     def of(cls, data: DataConfig, split: SplitConfig) -> Self:
         """All that follows from the settings and the column names."""
         path = locate(data.path).absolute()
-        roles = ColumnRoles.of(data, column_names(path, data))
-        return cls(data, split, path, roles, split_kind(split, roles), {"named in data.drop": roles.dropped})
+        roles = ColumnRoles.of(data, open_table(path, data))
+        computed = computed_from_targets(roles)
+        if computed and computed == roles.features:
+            raise InputError(
+                f"No column is left to be a feature: by their names, {listing(computed)} were computed from the "
+                "targets. If one was not, give it another name."
+            )
+        unused = {"named in data.drop": roles.dropped, "by their names, computed from the targets": computed}
+        roles = replace(roles, features=[name for name in roles.features if name not in computed])
+        return cls(data, split, path, roles, split_kind(split, roles), unused)
 
     def read(self, max_rows: int | None = None) -> pd.DataFrame:
         """The columns that have a role, each as the kind that its cells show."""
         roles = self.roles
         ids = [roles.id] if roles.id and roles.id not in (roles.time, roles.sample_weight) else []
-        uninterpreted = [*ids, *(name for name in roles.dropped if name not in roles.used)]
-        return read_table(self.path, self.data, text=uninterpreted, max_rows=max_rows)[roles.used]
+        skipped = set().union(*self.unused.values()) - set(roles.used)
+        return read_table(self.path, self.data, text=ids, skip=skipped, max_rows=max_rows)[roles.used]
 
     def screened(self, table: pd.DataFrame, is_sample: bool = False) -> Self:
         """The plan without the features that these rows show to be useless. One that leaks a target is refused."""
@@ -56,7 +66,7 @@ class LoadPlan:
     def facts(
         self, data_hash: str, rows_read: int, left_out: Counter[str], table: pd.DataFrame, remarks: list[str]
     ) -> DataFacts:
-        """`table` is the usable rows or a sample of them, and `remarks` end the summary."""
+        """`table` is the main file's usable rows or a sample of them, and `remarks` end the summary."""
         data, features = self.data, table[self.roles.features]
         scoring = data.model_dump_json(exclude={"path", "test_path", "id", "drop", "categorical"})
         return DataFacts(
@@ -69,7 +79,7 @@ class LoadPlan:
             summary=[
                 f"Read {rows_read:,} rows from {data.path}" + (f" and {data.test_path}." if data.test_path else "."),
                 *(f"Left out {count:,} rows: {reason}." for reason, count in left_out.items()),
-                f"Targets: {listing(self.roles.targets)}.",
+                f"Targets: {listing(_with_widths(table[self.roles.targets]))}.",
                 f"Features: {_by_kind(features)}.",
                 *(f"Left out {listing(names)}: {reason}." for reason, names in self.unused.items() if names),
                 *screening.near_duplicate_labels(features),
@@ -80,5 +90,10 @@ class LoadPlan:
 
 def _by_kind(features: pd.DataFrame) -> str:
     kinds = {name: kind_of(column) for name, column in features.items()}
-    named = {kind: [name for name in kinds if kinds[name] == kind] for kind in ("number", "text", "time")}
+    named = {kind: [name for name in kinds if kinds[name] == kind] for kind in ("number", "text", "time", "vector")}
+    named["vector"] = _with_widths(features[named["vector"]])
     return "; ".join(f"{len(names)} {kind} ({listing(names, 4)})" for kind, names in named.items() if names)
+
+
+def _with_widths(table: pd.DataFrame) -> list[str]:
+    return [f"{name} of {width:,} values" if width else name for name, width in widths_of(table).items()]

@@ -1,6 +1,6 @@
 """What each column of a table is for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import pandas as pd
@@ -9,6 +9,8 @@ from cosboost.errors import InputError, listing
 from cosboost.metrics.vectors import Metric
 from cosboost.workflow.config import DataConfig
 from cosboost.workflow.data.tables import find_column, find_columns
+from cosboost.workflow.data.tables.source import Source
+from cosboost.workflow.data.vectors import VectorInfo
 
 RESERVED = ("_row", "_fold", "_block", "_group", "_weight", "_time")  # in predictions.parquet
 
@@ -26,9 +28,11 @@ class ColumnRoles:
     sample_weight: str | None
     metric: Metric
     center: bool
+    vectors: dict[str, VectorInfo] = field(default_factory=dict)  # among the targets and features
 
     @classmethod
-    def of(cls, data: DataConfig, columns: list[str]) -> Self:
+    def of(cls, data: DataConfig, source: Source) -> Self:
+        columns = source.columns
         if not data.targets:
             raise InputError(
                 f"data.targets is empty. Name them, as in 'data.targets=[a,b]'. Columns: {listing(columns)}."
@@ -39,18 +43,23 @@ class ColumnRoles:
             role: None if (name := getattr(data, role)) is None else find_column(name, columns, setting=f"data.{role}")
             for role in ("id", "time", "group", "sample_weight")
         }
+        single["id"] = single["id"] or source.index
+        for role in (role for role, name in single.items() if name in source.vectors):
+            raise InputError(f"data.{role} names {single[role]!r}, which holds vectors. Choose an ordinary column.")
         for role, name in [*single.items(), *(("drop", name) for name in dropped)]:
             if name in targets:
                 raise InputError(f"{name!r} is in both data.targets and data.{role}. A target can have no other role.")
         if clash := [name for name in (*targets, single["id"]) if name in RESERVED]:
             raise InputError(f"cosboost uses the column name {clash[0]!r} itself. Rename that column.")
-        taken = {*targets, *dropped, *single.values()}
+        taken = {*targets, *dropped, *single.values(), source.index}
         features = [name for name in columns if name not in taken]
-        return cls(targets, features, dropped, **single, metric=_metric(data, len(targets)), center=data.center)
+        vectors = {name: info for name, info in source.vectors.items() if name not in dropped}
+        metric = _metric(data, several=len(targets) > 1 or targets[0] in vectors)
+        return cls(targets, features, dropped, **single, metric=metric, center=data.center, vectors=vectors)
 
     @property
     def required(self) -> list[str]:
-        """The columns in which a row needs a value."""
+        """The columns in which a row needs a value. Of several targets it needs one."""
         return list(dict.fromkeys(name for name in (*self.targets, self.time, self.group, self.sample_weight) if name))
 
     @property
@@ -63,16 +72,17 @@ class ColumnRoles:
         return labels.str.strip().str.normalize("NFC") if self.group == self.id and labels.dtype == "str" else labels
 
 
-def _metric(data: DataConfig, n_targets: int) -> Metric:
-    if n_targets == 1 and data.group and not data.metric:
+def _metric(data: DataConfig, several: bool) -> Metric:
+    if not several and data.group and not data.metric:
         raise InputError(
             "One target with a data.group can be scored in two ways. Set data.metric=groups for a cosine within "
             "each group, or data.metric=column for one down the whole column."
         )
-    metric = data.metric or ("rows" if n_targets > 1 else "column")
-    if (metric == "rows") != (n_targets > 1):
+    metric = data.metric or ("rows" if several else "column")
+    if (metric == "rows") != several:
         raise InputError(
-            f"data.metric={metric} does not suit {n_targets} target(s): rows needs several, the others one."
+            f"data.metric={metric} does not suit {'several targets' if several else 'one target'}: "
+            "rows needs several, the others one."
         )
     if metric == "groups" and not data.group:
         raise InputError("data.metric=groups needs a column of groups. Set data.group.")

@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cosboost._utils.typing import Matrix
+from cosboost._utils.duplicates import row_hashes
+from cosboost._utils.sparse import is_sparse
+from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost._utils.vector_columns import as_matrix
 from cosboost.errors import InputError
 from cosboost.model.columns import kind_of, normalised_label
 from cosboost.workflow.data.leaks import is_row_number
@@ -15,8 +19,13 @@ from cosboost.workflow.data.roles import ColumnRoles
 
 def usable_rows(table: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, Counter[str]]:
     """The rows that have all that a row needs, and how many were left out for each reason."""
-    for name in (*roles.targets, *filter(None, [roles.sample_weight])):
-        _check_numbers(table[name], is_target=name in roles.targets)
+    for name in roles.targets:
+        if name in roles.vectors:
+            _check_vectors(table[name])
+        else:
+            _check_numbers(table[name], is_target=True)
+    if roles.sample_weight:
+        _check_numbers(table[roles.sample_weight], is_target=False)
     if roles.time and table[roles.time].dtype.kind not in "Mif":
         raise InputError(
             f"data.time names {roles.time!r}, which holds text such as {table[roles.time].dropna().iloc[0]!r} that "
@@ -26,7 +35,8 @@ def usable_rows(table: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, 
         table = table.assign(**{roles.time: table[roles.time].dt.tz_convert(None)})  # NumPy has no time zones.
     left_out: Counter[str] = Counter()
     keep = np.ones(len(table), bool)
-    reasons = {"a target is empty": table[roles.targets].isna().any(axis=1)}
+    gaps, n_targets = _count_gaps(table, roles)
+    reasons = {"they have no target": pd.Series(gaps == n_targets, table.index)}
     reasons |= {f"{name!r} is empty": table[name].isna() for name in roles.required[len(roles.targets) :]}
     if roles.sample_weight:
         reasons["their weight is zero"] = table[roles.sample_weight] == 0
@@ -34,6 +44,30 @@ def usable_rows(table: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, 
         left_out += Counter({reason: int((keep & unusable).sum())})
         keep &= ~unusable.to_numpy()
     return (table if keep.all() else table[keep]), left_out
+
+
+def count_incomplete_rows(table: pd.DataFrame, roles: ColumnRoles) -> int:
+    return int(np.count_nonzero(_count_gaps(table, roles)[0]))
+
+
+def describe_incomplete_rows(count: int) -> list[str]:
+    return [f"Kept {count:,} rows that lack some targets. Each is scored on those that it has."] if count else []
+
+
+def _count_gaps(table: pd.DataFrame, roles: ColumnRoles) -> tuple[Index, int]:
+    """How many targets each row lacks, and how many there are."""
+    ordinary = table[[name for name in roles.targets if name not in roles.vectors]].to_numpy(np.float64)
+    matrices = [ordinary, *(as_matrix(table[name]) for name in roles.targets if name in roles.vectors)]
+    return np.sum([_count_cells(np.isnan, matrix) for matrix in matrices], axis=0), sum(
+        matrix.shape[1] for matrix in matrices
+    )
+
+
+def _count_cells(test: np.ufunc, matrix: Any) -> Index:
+    """In each row, the cells that pass a test that zero does not."""
+    if not is_sparse(matrix):
+        return test(matrix).sum(axis=1)
+    return np.diff(np.searchsorted(np.flatnonzero(test(matrix.data)), matrix.indptr))
 
 
 def usable_features(
@@ -56,6 +90,8 @@ def usable_features(
 
 
 def _is_constant(column: pd.Series) -> bool:
+    if kind_of(column) == "vector":
+        return bool(column.isna().all())
     return column.iloc[:50].nunique(dropna=False) == 1 and column.nunique(dropna=False) == 1
 
 
@@ -90,9 +126,22 @@ def _check_numbers(column: pd.Series, is_target: bool) -> None:
         )
 
 
+def _check_vectors(target: pd.Series) -> None:
+    matrix = as_matrix(target)
+    if matrix.shape[1] == 1 and target.notna().any():
+        raise InputError(f"The target {target.name!r} has one value in each vector. Store it as an ordinary column.")
+    if (infinite := _count_cells(np.isinf, matrix)).any():
+        row = target.index[infinite.argmax()] + 1
+        raise InputError(f"The target {target.name!r} has an infinite value in row {row}. Correct that cell.")
+
+
 def as_numeric_rows(table: pd.DataFrame, names: list[str]) -> Matrix:
     """These columns as numbers that are equal where the cells are, for finding copies of a row."""
-    hashed = {
-        name: pd.util.hash_pandas_object(table[name], index=False) for name in names if kind_of(table[name]) != "number"
-    }
+    hashed = {name: _hashes(table[name]) for name in names if kind_of(table[name]) != "number"}
     return table[names].assign(**hashed).to_numpy(np.float64)
+
+
+def _hashes(column: pd.Series) -> Vector:
+    if kind_of(column) == "vector":
+        return row_hashes(as_matrix(column))
+    return pd.util.hash_pandas_object(column, index=False).to_numpy()

@@ -8,12 +8,13 @@ import pandas as pd
 from cosboost._utils.duplicates import copy_groups
 from cosboost.errors import InputError
 from cosboost.model.columns import has_time_zone, kind_of
-from cosboost.model.schema import FeatureSchema
+from cosboost.model.schema import ColumnSchema
 from cosboost.workflow.config import DataConfig
 from cosboost.workflow.data.labels import LabelCounts
 from cosboost.workflow.data.roles import ColumnRoles
 from cosboost.workflow.data.screening import as_numeric_rows, usable_rows, with_categories
 from cosboost.workflow.data.tables import column_names, find_column, read_batches
+from cosboost.workflow.data.vectors import concatenated
 from cosboost.workflow.project import locate
 
 
@@ -30,12 +31,12 @@ def read(data: DataConfig, roles: ColumnRoles, like: pd.DataFrame) -> tuple[pd.D
         ) from None
     id_column = find_column(roles.id, columns, setting="data.id") if roles.id else None
     kinds = {name: kind_of(like[name]) for name in (*roles.features, *roles.required)}
-    test = pd.concat(read_batches(path, data, kinds=kinds, id_column=id_column))
+    test = pd.concat(read_batches(path, data, kinds=kinds, id_column=id_column, vectors=roles.vectors))
     if roles.id and kinds.get(roles.id, "text") == "text":
         test[roles.id] = test.index if test.index.dtype == like[roles.id].dtype else test.index.astype(str)
     test, left_out = usable_rows(test.reset_index(drop=True), roles)
     if test.empty:
-        raise InputError("No row of data.test_path has all its targets. To predict them, use cosboost predict.")
+        raise InputError("No row of data.test_path has a target. To predict them, use cosboost predict.")
     for name in (name for name in roles.features if kinds[name] == "time"):
         if {has_time_zone(test[name]), has_time_zone(like[name])} == {True, False}:
             raise InputError(f"{name!r} has a time zone in only one of data.path and data.test_path. Write both alike.")
@@ -46,12 +47,12 @@ def read(data: DataConfig, roles: ColumnRoles, like: pd.DataFrame) -> tuple[pd.D
 def appended(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> pd.DataFrame:
     if roles.id and roles.id not in roles.required and table[roles.id].dtype != test[roles.id].dtype:
         table = table.astype({roles.id: str})
-    return pd.concat([table, test])
+    return concatenated(table, test)
 
 
 def without_copies(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, Counter[str]]:
     """The training table without the rows that the test file repeats, and their count."""
-    both = pd.concat([table, test])
+    both = concatenated(table, test)
     groups = copy_groups(as_numeric_rows(both, roles.features), as_numeric_rows(both, roles.targets))
     is_copy = np.isin(groups[: len(table)], groups[len(table) :])
     if np.isin(groups[len(table) :], groups[: len(table)]).all():
@@ -65,7 +66,7 @@ def unseen_labels(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -
     """Remarks on the test file's labels that training lacks. A column with only such labels is refused."""
     if not (texts := [name for name in roles.features if kind_of(table[name]) == "text"]):
         return []
-    counts = LabelCounts(FeatureSchema.of(with_categories(table[texts], texts)))
+    counts = LabelCounts(ColumnSchema.fit(with_categories(table[texts], texts), (), None))
     counts.add(test[texts])
     counts.refuse_unknown_columns("data.test_path")
     return counts.remarks("data.test_path")

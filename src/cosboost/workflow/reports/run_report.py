@@ -78,7 +78,9 @@ def _model(model: FittedModel) -> Iterator[Plot]:
     rounds, scores = np.round(model.learning_curve, 10).T
     svg = charts.line("Learning curve", "round", rounds, scores, mark=model.best_iteration)
     yield "learning_curve", svg, "Cosine on the validation rows. Round 0 is the ridge fit that the trees start from."
-    top = pd.Series(model.importances, model.encoder.schema.names).sort_values(ascending=False, kind="stable")[:MAX_BARS]
+    top = pd.Series(model.importances, model.encoder.schema.names).sort_values(ascending=False, kind="stable")[
+        :MAX_BARS
+    ]
     svg = charts.bars("Feature importance", list(top.index), {"importance": list(top)})
     yield "importances", svg, "Each feature's approximate share in the predictions."
 

@@ -10,9 +10,11 @@ import pandas as pd
 
 from cosboost._utils.typing import Index, Matrix
 from cosboost.metrics.intervals import BlockScores
-from cosboost.metrics.vectors import Metric, VectorLayout
+from cosboost.metrics.vectors import Metric, VectorLayout, observed_cells
 from cosboost.model.scaling import Scaling
 from cosboost.workflow.data.dataset import Dataset
+from cosboost.workflow.data.frames import load_frame, save_frame
+from cosboost.workflow.data.vectors import flattened, regrouped
 
 TRUE = "_true:"
 
@@ -30,7 +32,8 @@ class Predictions:
     def of(cls, dataset: Dataset, parts: list[tuple[int, Index, Matrix]]) -> Self:
         """From (fold, rows, predictions) for each fold."""
         roles, rows = dataset.roles, np.concatenate([rows for _, rows, _ in parts])
-        table = dataset.table[[name for name in roles.used if name not in roles.features]].take(rows)
+        table = dataset.table[roles.used].drop(columns=roles.features).take(rows)
+        true = flattened(table[roles.targets]).astype(np.float64)
         place = {
             "_row": table.index.to_numpy(),
             "_fold": np.concatenate([np.full(len(rows), fold) for fold, rows, _ in parts]),
@@ -41,8 +44,8 @@ class Predictions:
         }
         columns = [
             table[[roles.id] if roles.id else []].reset_index(drop=True),
-            pd.DataFrame(np.concatenate([pred for _, _, pred in parts]), columns=roles.targets),
-            pd.DataFrame(table[roles.targets].to_numpy(float), columns=[TRUE + name for name in roles.targets]),
+            regrouped(np.concatenate([pred for _, _, pred in parts]), dataset.target_widths),
+            regrouped(true, dataset.target_widths).add_prefix(TRUE),
             pd.DataFrame({name: values for name, values in place.items() if values is not None}),
         ]
         frame = pd.concat(columns, axis=1).sort_values("_row", kind="stable", ignore_index=True)
@@ -54,11 +57,11 @@ class Predictions:
 
     @cached_property
     def true(self) -> Matrix:
-        return np.ascontiguousarray(self.frame[[TRUE + name for name in self.targets]])
+        return np.ascontiguousarray(flattened(self.frame[[TRUE + name for name in self.targets]]))
 
     @cached_property
     def pred(self) -> Matrix:
-        return np.ascontiguousarray(self.frame[self.targets])
+        return np.ascontiguousarray(flattened(self.frame[self.targets]))
 
     @cached_property
     def fold(self) -> Index:
@@ -67,7 +70,9 @@ class Predictions:
     @cached_property
     def layout(self) -> VectorLayout:
         groups = self.frame["_group"] if self.metric == "groups" else None
-        return VectorLayout.of(self.true.shape, self.frame.get("_weight"), groups, self.center)
+        return VectorLayout.of(
+            self.true.shape, self.frame.get("_weight"), groups, self.center, observed=observed_cells(self.true)
+        )
 
     @cached_property
     def block(self) -> Index:
@@ -90,11 +95,11 @@ class Predictions:
     def save(self, path: Path) -> None:
         frame = self.frame.copy(deep=False)
         frame.attrs = {"metric": self.metric, "center": self.center, "in_time_order": self.in_time_order}
-        frame.to_parquet(path, index=False)
+        save_frame(frame, path, index=False)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        frame = pd.read_parquet(path)
+        frame = load_frame(path)
         return cls(frame, **frame.attrs)
 
 

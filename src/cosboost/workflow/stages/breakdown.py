@@ -39,7 +39,7 @@ class Breakdown:
 def _by_length(test: ScaledPredictions, cosines: Vector) -> tuple[Vector, Vector]:
     """The median length and the mean cosine of each tenth of the vectors, from the shortest to the longest."""
     layout = test.source.layout
-    lengths = layout.sums(layout.cells(test.true) * layout.units(test.true)) / np.sqrt(layout.rows_per_vector)
+    lengths = layout.sums(layout.cells(test.true) * layout.units(test.true)) / np.sqrt(layout.squared_lengths)
     tenths = np.array_split(np.argsort(lengths.astype(np.float32), kind="stable"), min(10, len(lengths)))
     medians = np.array([np.median(lengths[tenth]) for tenth in tenths])
     return medians, np.round([cosines[tenth].mean() for tenth in tenths], 10)

@@ -13,7 +13,7 @@ from cosboost._utils.typing import Index, Vector
 from cosboost.baselines import ConstantBaseline
 from cosboost.errors import DataWarning, InputError
 from cosboost.metrics.intervals import BlockScores
-from cosboost.metrics.vectors import VectorLayout, unit_rows
+from cosboost.metrics.vectors import VectorLayout, observed_cells
 from cosboost.model.scaling import Scaling
 from cosboost.scalers.fitting import real_shares
 from cosboost.scalers.moments import WeightedColumns, reciprocal
@@ -105,7 +105,9 @@ def _baseline_scores(
 
 def _fit_constant(dataset: Dataset, rows: Index, scaling: Scaling) -> ConstantBaseline:
     z = scaling.transform(np.ascontiguousarray(dataset.y(rows), np.float64))
-    layout = VectorLayout.of(z.shape, dataset.weight(rows), dataset.groups(rows), dataset.roles.center)
+    layout = VectorLayout.of(
+        z.shape, dataset.weight(rows), dataset.groups(rows), dataset.roles.center, observed_cells(z)
+    )
     return ConstantBaseline.fit(layout, z, dataset.communicator)
 
 
@@ -137,16 +139,17 @@ def _target_table(dataset: Dataset, scaling: Scaling, reference: ScaledPredictio
         "real_share": real_shares(scaling, dataset.y(rows), dataset.weight(rows), communicator),
         "correlation": _correlations(reference, communicator),
     }
-    return pd.DataFrame(columns, pd.Index(dataset.roles.targets, name="target")).round(DECIMALS)
+    return pd.DataFrame(columns, pd.Index(dataset.target_names, name="target")).round(DECIMALS)
 
 
 def _correlations(test: ScaledPredictions, communicator: Communicator) -> Vector:
     """Pearson's r for each target: between its parts in the true and the predicted directions, or within groups."""
     if test.source.metric != "rows":
         return np.array([replace(test, source=replace(test.source, center=True)).scores().score])
-    standardised = []
+    standardised, gaps = [], np.isnan(test.true)
+    layout = VectorLayout.of(gaps.shape, observed=observed_cells(test.true))
     for z in (test.true, test.pred):
-        columns = WeightedColumns.of(unit_rows(z), None, communicator)
+        columns = WeightedColumns.of(np.where(gaps, np.nan, layout.standardised(z)), None, communicator)
         mean, std = columns.mean_and_std()
         standardised.append((columns.values - mean) * reciprocal(std) * (std > 1e-12 * np.abs(mean)))
     return columns.average(standardised[0] * standardised[1])

@@ -12,7 +12,12 @@ from cosboost.workflow.config import DataConfig, SplitConfig
 from cosboost.workflow.data import test_file
 from cosboost.workflow.data.dataset import Dataset
 from cosboost.workflow.data.plan import LoadPlan
-from cosboost.workflow.data.screening import usable_rows, with_categories
+from cosboost.workflow.data.screening import (
+    count_incomplete_rows,
+    describe_incomplete_rows,
+    usable_rows,
+    with_categories,
+)
 from cosboost.workflow.data.splits import Fold, describe_folds, find_units, make_folds
 from cosboost.workflow.project import data_hash, text_hash
 
@@ -37,8 +42,9 @@ def load(data: DataConfig, split: SplitConfig) -> Dataset:
         units = np.append(units, units.max() + 1 + find_units(test, roles, plan.split_kind))
         table = test_file.appended(table, test, roles)
     folds = make_folds(split, plan.split_kind, units[:n_main], times, own_test=np.arange(n_main, len(table)))
-    remarks = [describe_folds(folds, plan.split_kind, len(table)), *of_test_file]
-    facts = plan.facts(data_hash(data.path, data.test_path), rows_read, left_out, table, remarks)
+    incomplete = describe_incomplete_rows(count_incomplete_rows(table, roles))
+    remarks = [*incomplete, describe_folds(folds, plan.split_kind, len(table)), *of_test_file]
+    facts = plan.facts(data_hash(data.path, data.test_path), rows_read, left_out, table.iloc[:n_main], remarks)
     blocks = _blocks(folds, units, n_main, plan.in_time_order)
     return Dataset(with_categories(table, roles.features), roles, blocks, folds, facts)
 

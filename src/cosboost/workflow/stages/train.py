@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -20,9 +21,18 @@ from cosboost.workflow.runs.predictions import Predictions
 def train(dataset: Dataset, scalings: list[Scaling], objective: ObjectiveConfig, model: ModelConfig) -> TrainOutput:
     settings = TrainingSettings(dataset.roles.center, objective.name, objective.scheme, **model.parameters)
     models = FoldModels(dataset, scalings, settings)
-    final = replace(models.final(), notes={"id": dataset.roles.id, "reading": dataset.facts.reading})
+    final = replace(models.final(), notes=_notes(dataset))
     valid = models.validation_predictions()
     return TrainOutput(final, valid, models.test_predictions() if dataset.has_test_rows else valid)
+
+
+def _notes(dataset: Dataset) -> dict[str, Any]:
+    """What predicting needs in order to read and write as this run did."""
+    roles = dataset.roles
+    notes: dict[str, Any] = {"id": roles.id, "reading": dataset.facts.reading}
+    if vectors := {name: roles.vectors[name] for name in roles.used if name in roles.vectors}:
+        notes |= {"vectors": vectors, "target_widths": dataset.target_widths}
+    return notes
 
 
 @dataclass

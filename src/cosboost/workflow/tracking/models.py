@@ -12,12 +12,25 @@ import pandas as pd
 from cosboost.model import storage
 from cosboost.model.fitted import FittedModel
 from cosboost.workflow import project
+from cosboost.workflow.data.vectors import target_widths
 from cosboost.workflow.tracking import pyfunc, store
 
 if TYPE_CHECKING:
     from mlflow.models import ModelSignature
 
-NEEDED = ("lightgbm", "mlflow", "numba", "numpy", "pandas", "psutil", "scikit-learn", "scipy", "tqdm", "filelock")
+NEEDED = (
+    "lightgbm",
+    "mlflow",
+    "numba",
+    "numpy",
+    "pandas",
+    "psutil",
+    "pyarrow",
+    "scikit-learn",
+    "scipy",
+    "tqdm",
+    "filelock",
+)
 
 
 def log_model(run: str, folder: Path) -> None:
@@ -53,11 +66,14 @@ def _signature(model: FittedModel) -> "ModelSignature":
     So an input has one only where it must: a served CSV is read as numbers unless its column is a string.
     """
     from mlflow.models import ModelSignature
-    from mlflow.types.schema import AnyType, ColSpec, Schema
+    from mlflow.types.schema import AnyType, Array, ColSpec, Schema
 
     as_text = {i for i, labels in model.encoder.schema.categories.items() if _lost_as_numbers(labels)}
-    inputs = (ColSpec("string" if i in as_text else AnyType(), n) for i, n in enumerate(model.encoder.schema.names or ()))
-    return ModelSignature(Schema([*inputs]), Schema([ColSpec("double", name) for name in model.scaling.names or ()]))
+    inputs = (
+        ColSpec("string" if i in as_text else AnyType(), n) for i, n in enumerate(model.encoder.schema.names or ())
+    )
+    outputs = (ColSpec(Array("double") if width else "double", name) for name, width in target_widths(model).items())
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]))
 
 
 def _lost_as_numbers(labels: list[str]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cosboost.model.fitted import FittedModel
+from cosboost.workflow.data.vectors import regrouped, target_widths
 
 
 class _PyfuncModel:
@@ -16,7 +17,7 @@ class _PyfuncModel:
         self.model = model
 
     def predict(self, table: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        return pd.DataFrame(self.model.predict(table), table.index, self.model.scaling.names)
+        return regrouped(self.model.predict(table), target_widths(self.model), table.index)
 
 
 def _load_pyfunc(path: str) -> _PyfuncModel:

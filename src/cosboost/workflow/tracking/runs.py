@@ -30,7 +30,7 @@ def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str
         run = _create(client, experiment, name, parent, tags)
         try:
             curve = json.loads((folder / "model" / "model.json").read_bytes())["facts"]["learning_curve_"]
-            _log_values(client, run, config, metrics, curve)
+            _log_values(client, run, config, _methods_used(folder), metrics, curve)
             for file in folder.files():  # The folder may also hold files of the user's, which stay out of the store.
                 top, _, inner = file.partition("/")
                 if top in ARTIFACTS:
@@ -66,7 +66,7 @@ def log_once(folder: RunFolder, config: Mapping[str, Any], name: str) -> bool:
 def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause: str) -> None:
     with store.connected() as (client, experiment):
         run = _create(client, experiment, name, parent, {"error": cause[:MAX_VALUE_LENGTH]})
-        _log_values(client, run, config, {}, [])
+        _log_values(client, run, config, {}, {}, [])
         client.set_terminated(run, "FAILED")
 
 
@@ -101,6 +101,12 @@ def safe_keys(names: Iterable[str]) -> dict[str, str]:
     return keys
 
 
+def _methods_used(folder: RunFolder) -> dict[str, str]:
+    """What `auto` stood for, so that runs can be told apart by their scaler."""
+    own, reference = folder.read("scaler.json"), folder.read("details.json")["references"][-1]
+    return {"scaler.method": own["method"], "evaluate.reference.scaler": reference["method"]}
+
+
 def _create(client: "MlflowClient", experiment: str, name: str, parent: str | None, tags: dict[str, str]) -> str:
     known = {"mlflow.parentRunId": parent, "mlflow.source.git.commit": _git_commit(), "mlflow.source.name": "cosboost"}
     tags = tags | {key: value for key, value in known.items() if value}
@@ -108,11 +114,16 @@ def _create(client: "MlflowClient", experiment: str, name: str, parent: str | No
 
 
 def _log_values(
-    client: "MlflowClient", run: str, config: Mapping[str, Any], metrics: Mapping[str, float], curve: list[Any]
+    client: "MlflowClient",
+    run: str,
+    config: Mapping[str, Any],
+    used: dict[str, str],
+    metrics: Mapping[str, float],
+    curve: list[Any],
 ) -> None:
     from mlflow.entities import Metric, Param
 
-    params, now = dict(_flat(config)), int(time.time() * 1000)
+    params, now = dict(_flat(config)) | used, int(time.time() * 1000)
     keys = safe_keys([*params, *metrics])
     client.log_batch(
         run,

@@ -36,5 +36,5 @@ def test_formulas_stay_text(tmp_path):
 
 
 def test_unknown_suffix(tmp_path):
-    with pytest.raises(InputError, match=r"\.csv or \.parquet"):
+    with pytest.raises(InputError, match=r"\.csv, \.parquet or"):
         write_batches(tmp_path / "out.xlsx", [])

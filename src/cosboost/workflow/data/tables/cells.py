@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cosboost._utils.sparse import is_sparse
+from cosboost._utils.vector_columns import as_column, as_matrix
 from cosboost.errors import InputError
 from cosboost.model.columns import ZONED_TIME, ColumnKind
 from cosboost.workflow.config import DATE_ORDERS, ReadOptions
@@ -62,6 +64,7 @@ class Column:
         *,
         tie_break: Callable[[str], str | None],
         whole: Callable[[], Iterable[pa.Array]] = tuple,
+        elements: list[int] | None = None,
     ) -> None:
         self.name, self.kind, self.options, self.tie_break, self.whole = name, kind, options, tie_break, whole
         self.parse = parse_times if kind == "time" else parse_numbers
@@ -69,15 +72,31 @@ class Column:
             (options.date_format, DATE_ORDERS) if kind == "time" else (options.decimal, ("point", "comma"))
         )
         self.readings: list[str] = [chosen] if chosen else list(possible)
+        self.elements = elements  # the positions to take from each vector, if not all in their order
         self.rows_read = 0
         self.zones_seen: set[bool] = set()
 
     def read(self, cells: pa.Array) -> pd.Series | np.ndarray:
+        if self.kind == "vector":
+            return self._vectors(cells)
+        if pa.types.is_nested(cells.type):
+            raise InputError(f"Column {self.name!r} holds {cells.type} values. Store one {self.kind} in each cell.")
         if self.kind == "text":
             return _composed(as_text(cells, self.options.missing)).to_pandas()
         values = self._times(cells) if self.kind == "time" else self._numbers(cells)
         self.rows_read += len(cells)
         return values
+
+    def _vectors(self, cells: pa.Array) -> pd.Series:
+        """In the form that `as_column` gives, unless there is none to tell their length."""
+        column = pd.Series(pd.arrays.ArrowExtensionArray(cells), name=self.name)
+        if cells.null_count == len(cells):
+            return column
+        matrix = as_matrix(column) if self.elements is None else as_matrix(column)[:, self.elements]
+        if is_sparse(matrix):
+            matrix.data = self._without_codes(matrix.data, matrix.dtype.type)
+            return as_column(matrix)
+        return as_column(self._without_codes(matrix, matrix.dtype.type))
 
     def _times(self, cells: pa.Array) -> pd.Series:
         """In UTC if the cells have a time zone, and else without one."""
@@ -101,7 +120,9 @@ class Column:
             values = parse_numbers(as_text(cells), "point")
         else:
             values = self._spelt(cells)
-        stored = np.float32 if cells.type == pa.float32() else np.float64
+        return self._without_codes(values, np.float32 if cells.type == pa.float32() else np.float64)
+
+    def _without_codes(self, values: np.ndarray, stored: type) -> np.ndarray:
         for token in self.options.missing:
             with suppress(ValueError):
                 values = np.where(values == stored(token), np.nan, values)

@@ -13,6 +13,8 @@ _SAMPLE_CELLS = 200
 
 
 def stored_kind(cells: pa.Array) -> ColumnKind:
+    if pa.types.is_nested(cells.type):
+        return "vector"
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return "time"
     return (

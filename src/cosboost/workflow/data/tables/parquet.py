@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from cosboost.errors import InputError
 from cosboost.workflow.data.tables.header import name_columns
 from cosboost.workflow.data.tables.source import Source
+from cosboost.workflow.data.vectors import VectorInfo
 
 SUFFIXES = (".parquet", ".pq")
 
@@ -37,7 +38,9 @@ def open_parquet(path: Path, chosen: slice = slice(None)) -> Source:
                     cells = [pa.repeat(keys[c], len(batch)) if c in keys else batch[c] for c in columns]
                     yield pa.table(cells, wanted)
 
-    return Source(list(names), scan)
+    nested = {field.name for field in pq.read_schema(files[0]) if pa.types.is_nested(field.type)}
+    vectors = {name: VectorInfo(elements=None, is_layer=False) for name in names if names[name] in nested}
+    return Source(list(names), scan, vectors=vectors)
 
 
 def parts(folder: Path) -> list[Path]:

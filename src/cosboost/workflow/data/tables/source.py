@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from cosboost.workflow.data.tables.header import NumberedRows, placeholder
 from cosboost.workflow.data.tables.numbers import decimal_in_use
+from cosboost.workflow.data.vectors import VectorInfo
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,13 @@ class Source:
     head: NumberedRows = field(default_factory=dict)
     """The first rows below the header, where cells are text."""
     separator: str | None = None
+    vectors: dict[str, VectorInfo] = field(default_factory=dict)
+    index: str | None = None
+    """The column that names the rows, in a format that has one."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for i, name in enumerate(self.names) if not self.is_spare(i)]
 
     def is_spare(self, position: int) -> bool:
         """Whether a column has no name and, in the first rows, no cells."""

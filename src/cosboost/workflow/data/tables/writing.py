@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
+from cosboost.workflow.data.tables import h5ad
 from cosboost.workflow.data.tables.cells import is_text
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
@@ -19,9 +20,9 @@ _NUMBER = r"^ *[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *$"
 
 
 def is_csv(path: Path) -> bool:
-    """Which of the two formats a path asks for."""
-    if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
-        raise InputError(f"{path} cannot be written. Name a file that ends in .csv or .parquet.")
+    """A path that asks for no known format is refused."""
+    if path.suffix.lower() not in (".csv", ".parquet", h5ad.SUFFIX) or path.is_dir():
+        raise InputError(f"{path} cannot be written. Name a file that ends in .csv, .parquet or .h5ad.")
     return path.suffix.lower() == ".csv"
 
 
