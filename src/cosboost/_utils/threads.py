@@ -2,11 +2,12 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -15,13 +16,50 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class Workers:
+    """The calling thread and `threads - 1` others, for many short maps.
+
+    They sleep while they wait, and the caller takes whatever no other has begun. So on a busy machine they are about as
+    fast as one thread, where OpenMP's, which spin, are many times slower.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._pool, self._threads = ThreadPoolExecutor(max(threads - 1, 1)), threads
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        waiting, results = deque(enumerate(items)), {}
+
+        def take_items() -> None:
+            while True:
+                try:
+                    i, item = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    results[i] = work(item)
+                except BaseException:
+                    waiting.clear()
+                    raise
+
+        others = [self._pool.submit(take_items) for _ in range(min(self._threads, len(waiting)) - 1)]
+        take_items()
+        for other in others:
+            if not other.cancel():
+                other.result()
+        return [results[i] for i in range(len(results))]
+
+
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
-    """`map`, on several threads when there is more than one item to give them."""
-    items = list(items)
-    if min(threads, len(items)) <= 1:
+    if threads <= 1:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    with Workers(threads) as workers:
+        return workers.map(work, items)
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -45,12 +45,11 @@ class Forest(NamedTuple):
     def add_to(self, pred: Matrix, features: Features) -> None:
         _add_trees(features.dense, features.sparse_columns, *self, pred)
 
-    def leaf_sums(self, features: Features, gradient: Matrix, hessian: Matrix) -> Matrix:
-        """For a single tree: each leaf's summed gradient, followed by its summed hessian."""
-        sums = np.zeros((len(self.splits) + 1, gradient.shape[1] + hessian.shape[1]))
-        tree = self.splits, self.thresholds, self.categories
-        _sum_leaves(features.dense, features.sparse_columns, *tree, gradient, hessian, sums)
-        return sums
+    def leaves_of(self, features: Features) -> Vector:
+        """For a single tree: the leaf of each row."""
+        leaf = np.empty(len(features), np.int32)
+        _find_all_leaves(features.dense, features.sparse_columns, self.splits, self.thresholds, self.categories, leaf)
+        return leaf
 
     def is_valid(self, n_features: int, n_outputs: int) -> bool:
         """Whether every index stays inside its array. The kernels do not check."""
@@ -175,24 +174,9 @@ def _add_trees(
 
 
 @exact_kernel
-def _sum_leaves(
-    dense: Matrix,
-    sparse: SparseColumns,
-    splits: Matrix,
-    thresholds: Vector,
-    categories: Vector,
-    gradient: Matrix,
-    hessian: Matrix,
-    sums: Matrix,
+def _find_all_leaves(
+    dense: Matrix, sparse: SparseColumns, splits: Matrix, thresholds: Vector, categories: Vector, leaf: Vector
 ) -> None:
-    buffer, scratch, width = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.float32), gradient.shape[1]
-    for first_row in range(0, len(gradient), BLOCK):
-        g, h = gradient[first_row : first_row + BLOCK], hessian[first_row:]
-        leaf = buffer[: len(g)]
-        _find_leaves(dense, sparse, first_row, splits, thresholds, categories, leaf, scratch)
-        for i in range(len(g)):
-            row = np.uint64(leaf[i])
-            for j in range(width):
-                sums[row, j] += g[i, j]
-            for j in range(h.shape[1]):
-                sums[row, np.uint64(width + j)] += h[i, j]
+    scratch = np.empty(BLOCK, np.float32)
+    for first in range(0, len(leaf), BLOCK):
+        _find_leaves(dense, sparse, first, splits, thresholds, categories, leaf[first : first + BLOCK], scratch)

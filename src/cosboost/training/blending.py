@@ -17,7 +17,7 @@ MIN_MEMBER_WEIGHT = 0.02  # relative to the best member's
 class Blend(NamedTuple):
     score: float
     factor: float  # the multiple of the smooth prediction that is added to the boosted one
-    boosted_score: float  # without it
+    even_score: float  # of the blend in equal parts
 
 
 @dataclass
@@ -39,7 +39,7 @@ class SmoothBlend:
         cosines = np.empty((len(factors), len(layout.sizes)))
         _blended_cosines(self._units, layout.cells(boosted), self._smooth, layout.bounds, factors, self.valid.non_negative, cosines)
         scores = self.valid.mean_score(cosines, self.communicator)
-        return Blend(float(scores.max()), float(factors[scores.argmax()]), float(scores[0]))
+        return Blend(float(scores.max()), float(factors[scores.argmax()]), float(scores[len(scores) // 2]))
 
 
 def member_weights(scores: list[float], tolerance: float) -> Vector:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -10,10 +11,9 @@ from cosboost._utils.typing import Matrix
 from cosboost.model.features import Features
 from cosboost.model.forest import Forest
 from cosboost.training.early_stopping import EVALUATION_PERIOD, EarlyStopping
-from cosboost.training.tree_builder import TreeBuilder
+from cosboost.training.tree_builder import Round, TreeBuilder
 from cosboost.training.tree_learner import TreeLearner
 
-ROUNDS_PER_SHARD = 2  # in a row; few enough that the shortest training visits every shard
 EMA_DECAY = 0.7  # The model kept is a moving average of those at each evaluation, which damps a high rate's noise.
 
 
@@ -26,21 +26,15 @@ class Shard:
     derivatives: Callable[[Matrix], tuple[Matrix, Matrix]]
     make_learner: Callable[[Features], TreeLearner]
     n_trees_added: int = 0
+    _state: tuple[TreeLearner, Matrix] | None = None
 
-    @cached_property
-    def learner(self) -> TreeLearner:
-        return self.make_learner(self.features)
-
-    @cached_property
-    def _pred(self) -> Matrix:
-        return self.initial_pred()
-
-    def pred(self, trees: list[Forest]) -> Matrix:
-        """The predictions after these trees, of which only the new ones are evaluated."""
+    def after(self, trees: list[Forest]) -> Round:
+        """The derivatives after these trees, of which only the new ones are evaluated."""
+        learner, pred = self._state = self._state or (self.make_learner(self.features), self.initial_pred())
         if len(trees) > self.n_trees_added:
-            Forest.concatenate(trees[self.n_trees_added :]).add_to(self._pred, self.features)
+            Forest.concatenate(trees[self.n_trees_added :]).add_to(pred, self.features)
             self.n_trees_added = len(trees)
-        return self._pred
+        return Round(learner, self.features, *self.derivatives(pred))
 
 
 @dataclass
@@ -49,7 +43,7 @@ class Validation:
 
     features: Features
     n_outputs: int
-    score: Callable[[Matrix], float]
+    scores: Callable[[Matrix], tuple[float, float]]  # the arguments of `stopping.update`
     stopping: EarlyStopping
 
     def __post_init__(self) -> None:
@@ -60,7 +54,7 @@ class Validation:
         if new_trees:
             Forest.concatenate(new_trees).add_to(self.latest, self.features)
         self.average = np.float32(EMA_DECAY) * self.average + np.float32(1 - EMA_DECAY) * self.latest
-        if self.stopping.update(self.score(self.average)):
+        if self.stopping.update(*self.scores(self.average)):
             self.best_average = self.average
 
 
@@ -68,22 +62,24 @@ def boost(
     shards: Sequence[Shard],
     builder: TreeBuilder,
     max_rounds: int,
+    rounds_at_once: int,
     validation: Validation | None,
-    on_round: Callable[[], object],
+    on_rounds: Callable[[int], object],
 ) -> list[Forest]:
     """The trees of the averaged model that validates best; without `validation`, of the last one."""
     trees: list[Forest] = []
     ends = [0]  # the number of trees at each evaluation
-    for done in range(1, max_rounds + 1):
-        shard = shards[(done - 1) // ROUNDS_PER_SHARD % len(shards)]
-        trees += builder.grow(shard.learner, shard.features, *shard.derivatives(shard.pred(trees)))
-        on_round()
-        if done % EVALUATION_PERIOD == 0 or done == max_rounds:
+    for done in (*range(0, max_rounds, rounds_at_once), max_rounds):
+        turns = [k % len(shards) for k in range(done, min(done + rounds_at_once, max_rounds))]
+        jobs: list[Callable[[], Round | None]] = [partial(shards[k].after, trees) for k in dict.fromkeys(turns)]
+        if done and (done % EVALUATION_PERIOD == 0 or done == max_rounds):
             ends.append(len(trees))
-            if validation:
-                validation.evaluate(trees[ends[-2] :])
-                if validation.stopping.should_stop:
-                    break
+            jobs += [partial(validation.evaluate, trees[ends[-2] :])] if validation else []
+        rounds = dict(zip(dict.fromkeys(turns), builder.workers.map(call, jobs), strict=False))
+        if not turns or (validation and validation.stopping.should_stop):
+            break
+        trees += builder.grow([rounds[k] for k in turns])
+        on_rounds(len(turns))
     return _moving_average(trees, ends[: validation.stopping.best + 1] if validation else ends)
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 EVALUATION_PERIOD = 4  # rounds
-MIN_ROUNDS = 20  # The score often dips at first, while the trees relearn the part of the ridge fit left to them.
+MIN_ROUNDS = 28  # The score often dips at first, while the trees relearn the part of the ridge fit left to them.
+FUTILE_ROUNDS = 40  # Trees that have added nothing by then will not.
+MIN_GAIN = 2e-4  # the share of the error below which a gain is nothing
 
 
 @dataclass
@@ -12,12 +14,19 @@ class EarlyStopping:
 
     patience: int  # rounds; 0 never stops, and keeps every round
     tolerance: float  # the share of the error that `patience` rounds must remove
+    futile_rounds: float = float("inf")
+    max_gain: float = 1.0  # Stop once this share of the first error is gone.
     scores: list[float] = field(default_factory=list)
+    progress: list[float] = field(default_factory=list)
     best: int = 0  # the evaluation to keep
 
-    def update(self, score: float) -> bool:
-        """Record an evaluation. True if it is now the one to keep."""
+    def update(self, score: float, progress: float) -> bool:
+        """Record an evaluation. True if it is now the one to keep.
+
+        `progress` is another score, which shows the trees improving while they still count for little in the first.
+        """
         self.scores.append(score)
+        self.progress.append(progress)
         # Among scores that the validation rows cannot tell apart, the latest has averaged the most trees.
         keep = not self.patience or not _improves(score, max(self.scores), 2 * self.tolerance)
         if keep:
@@ -26,9 +35,18 @@ class EarlyStopping:
 
     @property
     def should_stop(self) -> bool:
-        scores, window = self.scores, -(-self.patience // EVALUATION_PERIOD)
-        if not 0 < window < len(scores) or len(scores) * EVALUATION_PERIOD <= MIN_ROUNDS:
+        rounds = (len(self.scores) - 1) * EVALUATION_PERIOD
+        if not self.patience:
             return False
+        if self.gained(self.max_gain) or (rounds >= self.futile_rounds and not self.gained(MIN_GAIN)):
+            return True
+        return rounds >= max(MIN_ROUNDS, self.patience) and self._stalled(self.scores) and self._stalled(self.progress)
+
+    def gained(self, share_of_error: float) -> bool:
+        return _improves(self.scores[0], max(self.scores), share_of_error)
+
+    def _stalled(self, scores: list[float]) -> bool:
+        window = -(-self.patience // EVALUATION_PERIOD)
         recovering = _improves(scores[-2], scores[-1], self.tolerance / window)  # even if still below its best
         return not (recovering or _improves(max(scores[:-window]), max(scores), self.tolerance))
 

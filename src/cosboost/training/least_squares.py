@@ -35,6 +35,10 @@ class Penalty:
     rbf: Matrix  # its block for the RBF features
     sparse: Vector  # its diagonal for every sparse feature
 
+    @classmethod
+    def diagonal(cls, terms: Vector, sparse: Vector) -> Self:
+        return cls(terms, np.empty((0, 0)), sparse)
+
     def scaled_by(self, factor: float) -> Self:
         return type(self)(self.terms * factor, self.rbf * factor, self.sparse * factor)
 

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import os
 import numpy as np
 from cosboost.training.least_squares import rounded
 
 from cosboost._utils.communicator import Communicator
-from cosboost._utils.threads import openmp_thread_count
+from cosboost._utils.threads import Workers, openmp_thread_count
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.features import Features
@@ -18,15 +17,19 @@ from cosboost.model.smooth import SmoothModel
 from cosboost.training.batches import Batch
 from cosboost.training.blending import BOOSTED_SHARES, SmoothBlend, rms_length
 from cosboost.training.boosting import Shard, Validation, boost
-from cosboost.training.early_stopping import EVALUATION_PERIOD, EarlyStopping
+from cosboost.training.early_stopping import EVALUATION_PERIOD, FUTILE_ROUNDS, MIN_GAIN, EarlyStopping
 from cosboost.training.objectives import make_objective, with_clipping
 from cosboost.training.params import BoostingParams
-from cosboost.training.ridge import RidgeFit, RidgeSearch
+from cosboost.training.ridge import RidgeFit
+from cosboost.training.sharpness import has_sharp_structure
 from cosboost.training.settings import TrainingSettings
 from cosboost.training.tree_builder import TreeBuilder
 from cosboost.training.tree_learner import TreeLearner
 
-MIN_CELLS_PER_THREAD = 80_000  # On less, a thread gains little, and on a busy machine the others wait for it.
+MIN_CELLS_FOR_THREADS = 10_000  # of the features; with fewer, a tree is grown before another thread wakes
+MIN_CELLS_PER_THREAD = 80_000  # of LightGBM's own
+SHARP_GAIN = 0.25  # Where trees remove this share of the ridge fit's error, thorough ones remove clearly more.
+MIN_THOROUGH_ROUNDS = 200  # A user who allows fewer wants a quick fit.
 
 
 @dataclass(frozen=True)
@@ -62,25 +65,42 @@ class MemberTrainer:
     threads: int
     seed: int
     communicator: Communicator
-    on_round: Callable[[], object]
+    on_rounds: Callable[[int], object]
 
-    def train(self, params: BoostingParams, search: RidgeSearch, valid: Batch) -> Member:
-        ridge = search.with_rbf(params.n_centres, params.gamma, np.random.default_rng(self.seed))
+    def train(self, params: BoostingParams, ridge: RidgeFit, valid: Batch) -> Member | None:
+        """None as soon as the data turn out to need `params.thorough()`."""
         params, mean_target = params.adapted_to_signal(ridge.cosine), self._mean_target()
         smooth_pred = ridge.model.predict(valid.features)
-        initial_pred = _initial_pred(params, smooth_pred, mean_target)
+        may_give_up = not params.is_thorough and params.early_stopping_rounds and params.n_estimators >= MIN_THOROUGH_ROUNDS
+        if may_give_up and self.communicator.allreduce(
+            int(has_sharp_structure(ridge.model, self.shards[0], valid, smooth_pred, params.max_bin))
+        ):
+            return None
+        initial_pred, ridge_score = _initial_pred(params, smooth_pred, mean_target), valid.score(smooth_pred, self.communicator)
         blend = SmoothBlend(valid, smooth_pred, BOOSTED_SHARES if params.linear else (1,), self.communicator)
 
-        stopping = EarlyStopping(params.early_stopping_rounds, params.tolerance)
-        validation = Validation(
-            valid.features, valid.targets.shape[1], lambda trees: blend.best(initial_pred + trees)[0], stopping
-        )
-        forest, gains = self._boost(params, ridge, mean_target, validation)
+        def scores(tree_pred: Matrix) -> tuple[float, float]:
+            found = blend.best(initial_pred + tree_pred)
+            return max(found.score, ridge_score), found.even_score
 
-        tree_pred = validation.best_average
-        factor = blend.best(initial_pred + tree_pred).factor
+        stopping = EarlyStopping(
+            params.early_stopping_rounds,
+            params.tolerance,
+            np.inf if params.is_thorough or "early_stopping_rounds" in params.given else FUTILE_ROUNDS,
+            SHARP_GAIN if may_give_up and params.linear else 1.0,
+        )
+        validation = Validation(valid.features, valid.targets.shape[1], scores, stopping)
+        forest, gains = self._boost(params, ridge, mean_target, validation)
+        if stopping.gained(stopping.max_gain):
+            return None
+
         rounds = [min(k * EVALUATION_PERIOD, params.n_estimators) for k in range(len(stopping.scores))]
-        parts = (search.relevance(len(self.encoder.dense)), (params.start_shrinkage + factor) * smooth_pred), (gains, tree_pred)
+        n_rounds, tree_pred = rounds[stopping.best], validation.best_average
+        factor = blend.best(initial_pred + tree_pred).factor
+        if (params.early_stopping_rounds or not n_rounds) and not stopping.gained(MIN_GAIN):  # The model is the ridge fit.
+            params, n_rounds, factor = replace(params, start_shrinkage=1.0), 0, 0.0
+            forest, initial_pred, tree_pred = Forest.empty(forest.leaves.shape[1]), smooth_pred, 0 * tree_pred
+        parts = (ridge.relevance, (params.start_shrinkage + factor) * smooth_pred), (gains, tree_pred)
         return Member(
             self.seed,
             params,
@@ -88,7 +108,7 @@ class MemberTrainer:
             mean_target,
             factor,
             forest,
-            n_rounds=rounds[stopping.best],
+            n_rounds,
             curve=list(zip(rounds, stopping.scores, strict=True)),
             length=rms_length(initial_pred + tree_pred + factor * smooth_pred, self.communicator) or 1.0,
             importances=sum(self._importances(*part) for part in parts),
@@ -112,32 +132,36 @@ class MemberTrainer:
     ) -> tuple[Forest, Vector]:
         """The trees, and each feature's total gain."""
         objective = make_objective(self.settings.objective, self.settings.scheme, params.softness)
-        if self.shards[0].non_negative and not callable(self.settings.objective) and int(os.environ.get('CLIPG',1)):
+        if self.shards[0].non_negative and not callable(self.settings.objective):
             objective = with_clipping(objective)
 
         def initial_pred(features: Features) -> Matrix:
             return _initial_pred(params, ridge.model.predict(features), mean_target)
 
-        make_learner = self._learner_factory(params)
+        features, is_shared = self.shards[0].features, self.settings.trees == "shared"
+        # Two trees grow side by side, unless they would be the same.
+        differ = len(mean_target) > 1 or len(self.shards) > 1 or params.colsample_bytree < 0.8 or params.extra_trees
+        n_lanes = 2 if differ and not self.communicator.is_distributed else 1
+        n_cells = features.dense.size + len(features.sparse_columns[2])
+        make_learner = self._learner_factory(params, n_cells, n_lanes, 1 if is_shared and len(self.shards) > 1 else n_lanes)
         shards = [
             Shard(b.features, partial(initial_pred, b.features), partial(objective, b.layout, b.targets), make_learner)
             for b in self.shards
         ]
         rng, gains = np.random.default_rng([self.seed, 1]), np.zeros(self.encoder.n_encoded)
-        builder = TreeBuilder(self.settings.trees, params, rng, self.communicator, gains)
-        trees = boost(shards, builder, params.n_estimators, validation, self.on_round)
-        leaf_width = len(mean_target) if self.settings.trees == "shared" else 1
-        return Forest.concatenate([Forest.empty(leaf_width), *trees]), gains
+        with Workers(self.threads if n_lanes > 1 and n_cells >= MIN_CELLS_FOR_THREADS else 1) as workers:
+            builder = TreeBuilder(self.settings.trees, params, rng, self.communicator, workers, gains)
+            trees = boost(shards, builder, params.n_estimators, n_lanes if is_shared else 1, validation, self.on_rounds)
+        return Forest.concatenate([Forest.empty(len(mean_target) if is_shared else 1), *trees]), gains
 
-    def _learner_factory(self, params: BoostingParams) -> Callable[[Features], TreeLearner]:
-        features = self.shards[0].features
-        n_cells = features.dense.size + len(features.sparse_columns[2])
-        threads = max(1, min(openmp_thread_count(self.threads), n_cells // MIN_CELLS_PER_THREAD))
-        n_categories = max(self.encoder.n_labels.values(), default=0)
-        lightgbm_params = params.for_lightgbm(int(self.communicator.allreduce(len(features))), n_categories)
-        lightgbm_params |= {"num_threads": threads, "seed": self.seed}
+    def _learner_factory(self, params: BoostingParams, n_cells: int, n_lanes: int, n_boosters: int) -> Callable[[Features], TreeLearner]:
+        # OpenMP's threads are very slow on a busy machine, so LightGBM gets them only if the user gave their number.
+        spare = 1 if self.settings.n_jobs is None else openmp_thread_count(self.threads // n_lanes)
+        n_rows = int(self.communicator.allreduce(len(self.shards[0].features)))
+        lightgbm_params = params.for_lightgbm(n_rows, max(self.encoder.n_labels.values(), default=0))
+        lightgbm_params |= {"num_threads": max(1, min(spare, n_cells // MIN_CELLS_PER_THREAD)), "seed": self.seed}
         return partial(
-            TreeLearner, categorical=list(self.encoder.n_labels), params=lightgbm_params, communicator=self.communicator
+            TreeLearner, categorical=list(self.encoder.n_labels), params=lightgbm_params, communicator=self.communicator, n_lanes=n_boosters
         )
 
     def _importances(self, amounts: Vector, pred: Matrix) -> Vector:

@@ -8,6 +8,7 @@ import numpy as np
 Preset = Literal["default", "best"]
 Trees = Literal["shared", "per_output"]
 StartKind = Literal["auto", "linear", "constant"]
+FINE_BINS = 255
 MIN_SUBSAMPLE_ROWS = 20  # LightGBM fails if a draw holds no row.
 SHARD_ROWS = 32_000  # One tree sees at least this many rows, where there are so many.
 
@@ -37,6 +38,9 @@ class BoostingParams:
     n_centres: int = 0
     gamma: float = 0.5  # of the RBF features: the mean squared distance from a row to the mean row
 
+    shard_rows: int = SHARD_ROWS
+    is_thorough: bool = False
+
     given: frozenset[str] = frozenset()  # the settings that the user chose
 
     def adapted_to_signal(self, cosine: float) -> "BoostingParams":
@@ -47,7 +51,22 @@ class BoostingParams:
             "reg_lambda": round(self.reg_lambda * max(noise, 0.01), 1),
             "softness": round(self.softness * max(noise, 0.01) ** 0.5, 2),
         }
-        return replace(self, **{name: value for name, value in adapted.items() if name not in self.given})
+        return self._changed(adapted)
+
+    def thorough(self, n_rows: int) -> "BoostingParams":
+        """For sharp structure: fine bins, all the rows, more patience, and trees as large as the signal allows."""
+        changes = {
+            "max_bin": max(self.max_bin, FINE_BINS),
+            "colsample_bytree": max(self.colsample_bytree, min(1.0, 4 * self.colsample_bytree)),
+            "early_stopping_rounds": max(self.early_stopping_rounds, 40),
+            "num_leaves": max(self.num_leaves, min(round(n_rows**0.5 / 2), 255)),
+            "shard_rows": 4 * SHARD_ROWS,
+            "is_thorough": True,
+        }
+        return self._changed(changes)
+
+    def _changed(self, changes: dict[str, Any]) -> "BoostingParams":
+        return replace(self, **{name: value for name, value in changes.items() if name not in self.given})
 
     def for_lightgbm(self, n_rows: int, n_categories: int) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _FOR_LIGHTGBM} | {
@@ -62,7 +81,7 @@ class BoostingParams:
 
 
 def automatic_params(
-    preset: Preset, start: StartKind, n_rows: int, n_valid: int, n_features: int, n_outputs: int
+    preset: Preset, start: StartKind, n_rows: int, n_valid: int, n_features: int, n_outputs: int, sparse_share: float = 0.0
 ) -> list[BoostingParams]:
     """`n_outputs` counts the targets that share a tree."""
     size = np.clip(n_rows, 1, 2 * SHARD_ROWS).item() / 3000
@@ -75,16 +94,27 @@ def automatic_params(
         learning_rate=round(0.38 * max(size, 1) ** -0.12 * colsample**0.3 * rate_factor, 3),
         num_leaves=round(19 * max(size, 0.3) ** 0.15 * max(1, n_outputs / 8) ** 0.15),
         min_child_samples=int(np.clip(8 * size**0.4, 3, 20)),
-        max_bin=int(np.clip(n_rows // 60, 63, 255)),
+        max_bin=int(np.clip(n_rows // 60, 63, FINE_BINS)),
         colsample_bytree=round(colsample, 3),
         # A smaller gain would be lost in the noise of so few rows.
         tolerance=max(BoostingParams.tolerance, 0.15 / n_valid**0.5),
         linear=start != "constant",
         n_centres=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
     )
+    if sparse_share:
+        # A split on a sparse feature sets few rows apart, and costs little: so trees have more leaves and columns.
+        default = replace(
+            default,
+            num_leaves=round(default.num_leaves * (1 + 2.4 * sparse_share)),
+            min_child_samples=max(3, round(default.min_child_samples * (1 - 0.5 * sparse_share))),
+            colsample_bytree=round(colsample + (1 - colsample) * sparse_share * 0.8, 3),
+            learning_rate=round(default.learning_rate * (1 + sparse_share), 3),
+            tolerance=BoostingParams.tolerance * 2,
+            early_stopping_rounds=int(np.clip(default.early_stopping_rounds,80,100)),
+        )
     if preset == "default":
         # With few rows for each feature a model's variance is high, and a second one is cheap.
-        return [default, replace(default, **_RANDOM_SPLITS)] if n_rows < 5 * n_features else [default]
+        return [default, replace(default, **_RANDOM_SPLITS)] if n_rows < 5 * n_features * (1 - sparse_share) else [default]
     slow = replace(
         default,
         learning_rate=default.learning_rate / 2.5,

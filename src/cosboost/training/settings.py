@@ -59,14 +59,14 @@ class TrainingSettings:
     def __post_init__(self) -> None:
         check_parameters(vars(self))
 
-    def boosting_params(self, n_rows: int, n_valid: int, n_features: int, n_outputs: int) -> list[BoostingParams]:
+    def boosting_params(self, n_rows: int, n_valid: int, n_features: int, n_outputs: int, sparse_share: float) -> list[BoostingParams]:
         """For each model to average: the preset's values for a table of this size, overridden by those set here."""
         given = {name: value for name in _OVERRIDES if (value := getattr(self, name)) is not None}
         start = self.start
         if n_rows < MIN_ROWS:
             start, given = "constant", given | {"n_estimators": 0}
         per_tree = n_outputs if self.trees == "shared" else 1
-        automatic = automatic_params(self.preset, start, n_rows, n_valid, n_features, per_tree)
+        automatic = automatic_params(self.preset, start, n_rows, n_valid, n_features, per_tree, sparse_share)
         return [replace(params, **given, given=frozenset(given)) for params in automatic[: 1 if self.n_estimators == 0 else None]]
 
     def to_dict(self) -> dict[str, Any]:

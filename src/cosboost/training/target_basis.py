@@ -19,8 +19,8 @@ from cosboost.training.design import Design
 from cosboost.training.least_squares import LeastSquares, Penalty
 from cosboost.training.ridge import linear_terms
 
-MIN_TARGETS = 256
-MIN_RANK, RANKS_AT_ONCE = 16, 3
+MIN_TARGETS = 64
+RANKS = (16, 24, 32, 48, 64), (96, 128, 192, 256), (384, 512, 768, 1024), (2048, 4096)  # tried a set at a time
 PROBES = 16  # random mixtures of what a rank leaves out, which a ridge fit tries to predict
 PROBE_STRENGTH = 1.0
 MAX_LOSS = 0.004  # the share of the squared error that the predictable part of what is left out may be
@@ -31,13 +31,14 @@ BLOCK_ROWS = 1024
 
 
 def find_target_basis(encoder: FeatureEncoder, train: Sequence[Batch], valid: Batch, threads: int) -> Matrix | None:
-    """(rank, n_outputs), or None if no rank up to a quarter of the targets will do."""
+    """(rank, n_outputs), or None if no rank up to a third of the targets will do."""
     n_rows, n_outputs = train[0].targets.shape
     if n_outputs < MIN_TARGETS or any(batch.layout.observed is not None for batch in (*train, valid)):
         return None
-    ranks, rng = [MIN_RANK * 2**k for k in range(int(np.log2(n_outputs / MIN_RANK)) - 1)], np.random.default_rng(0)
-    for first in range(0, len(ranks), RANKS_AT_ONCE):
-        tried = [min(rank, n_rows) for rank in ranks[first : first + RANKS_AT_ONCE]]
+    rng = np.random.default_rng(0)
+    for ranks in RANKS:
+        if not (tried := [min(rank, n_rows) for rank in ranks if 3 * rank <= n_outputs]):
+            break
         components = _principal_components(train[0].targets, min(2 * tried[-1], n_rows), rng, threads)
         for rank, enough in zip(tried, _are_enough(tried, components, encoder, train[0], valid, rng, threads), strict=True):
             if enough or rank == n_rows:  # Every fit to n rows lies in their span.
@@ -82,8 +83,6 @@ def _are_enough(
     band = held[np.minimum(2 * np.array(ranks), len(components))] - held[ranks]
     concentrated = band > left_out * np.maximum(MIN_BAND_SHARE, MIN_BAND_EXCESS * np.array(ranks) / (n_outputs - np.array(ranks)))
     error = (1 - predictable[-1]) * total
-    import os
-    if os.environ.get('V'): print(ranks, predictable[:-1] * left_out/error, band/left_out, concentrated)
     return (left_out <= MAX_LOSS * error) & (left_out < 1e-3 * total) | ~concentrated & (predictable[:-1] * left_out <= MAX_LOSS * error)
 
 
@@ -91,7 +90,7 @@ def _predictable_shares(probes: Matrix, encoder: FeatureEncoder, train: Batch, v
     """For each set of probes: the squared cosine of a ridge fit's validation predictions with the truth."""
     basis = Basis.linear(linear_terms(encoder, LINEAR))
     problem = LeastSquares(basis, True, [replace(train, targets=train.targets @ probes.T)], LOCAL, threads)
-    penalty = Penalty(np.ones(basis.size), np.empty((0, 0)), np.ones(problem.n_sparse))
+    penalty = Penalty.diagonal(np.ones(basis.size), np.ones(problem.n_sparse))
     coefficients = problem.solve(penalty.scaled_by(PROBE_STRENGTH * problem.variance.sum() or 1))
     pred = Design(basis, problem.sparse_terms, valid.features, keep=False).times(coefficients)
     p, t = (table.reshape(len(pred), -1, PROBES).astype(np.float64) for table in (pred, valid.targets @ probes.T))

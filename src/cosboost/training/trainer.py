@@ -28,7 +28,6 @@ from cosboost.training.target_basis import find_target_basis
 from cosboost.training.tree_learner import splittable
 from cosboost.training.batches import VALIDATION_SHARE, Batch, RowSelection
 from cosboost.training.blending import member_weights
-from cosboost.training.boosting import ROUNDS_PER_SHARD
 from cosboost.training.length import fit_length
 from cosboost.training.member import Member, MemberTrainer
 from cosboost.training.params import SHARD_ROWS
@@ -99,19 +98,33 @@ class Trainer:
         if basis is not None:
             *shards, batch, searched = thread_map(lambda b: b.projected(basis), (*shards, batch, searched), self._threads)
 
-        n_features = len(self.encoder.dense) + len(splittable(shards[0].features, 5))
-        params = settings.boosting_params(n_train, n_valid, max(n_features, 1), batch.targets.shape[1])
+        n_sparse = len(splittable(shards[0].features, 5))
+        n_features = max(len(self.encoder.dense) + n_sparse, 1)
+        params = settings.boosting_params(n_train, n_valid, n_features, batch.targets.shape[1], n_sparse / n_features)
         if communicator.is_distributed:  # LightGBM links the processes for one model at a time.
             params = params[:1]
         search = RidgeSearch(self.encoder if params[0].linear else None, shards, searched, communicator, self._threads)
-        members = _kept(self._each_member(shards, len(params), lambda trainer, i: trainer.train(params[i], search, batch)))
+        ridges = search.best([(each.n_centres, each.gamma) for each in params], self._seed)
+        del search
+
+        def train_member(trainer: MemberTrainer, i: int) -> Member | None:
+            return trainer.train(params[i], ridges[i], batch)
+
+        members = self._each_member(shards, len(params), train_member)
+        if None in members:
+            params = [quick.thorough(n_train) for quick in params]
+            if len(shards) > 1:
+                del shards
+                shards = [s if basis is None else s.projected(basis) for s in self._shards(train, non_negative, params[0].shard_rows)]
+            members = self._each_member(shards, len(params), train_member)
+        members = _kept(members)
         predictor = self._with_length(Predictor(*_averaged(members), basis, non_negative), valid)
         return TrainingResult(self._model(predictor, members, flat), members)
 
     def _retrain(self, earlier: TrainingResult, rows: RowSelection) -> TrainingResult:
         model, members = earlier
         basis, non_negative = model.predictor.target_basis, model.predictor.non_negative and self._is_non_negative(rows)
-        shards = [shard if basis is None else shard.projected(basis) for shard in self._shards(rows, non_negative)]
+        shards = [shard if basis is None else shard.projected(basis) for shard in self._shards(rows, non_negative, members[0].params.shard_rows)]
         distinct = {id(member.ridge): member.ridge for member in members}
         ridges = {key: ridge.refit(shards, self.communicator, self._threads) for key, ridge in distinct.items()}
 
@@ -160,9 +173,9 @@ class Trainer:
             trainer = MemberTrainer(self.settings, self.encoder, shards, threads, self._seed, self.communicator, bar.update)
             return thread_map(lambda i: work(replace(trainer, seed=self._seed + i), i), range(count), self._threads)
 
-    def _shards(self, rows: RowSelection, non_negative: bool, limit: int | None = None) -> list[Batch]:
-        visited = MAX_SHARDS if not self.settings.n_estimators else self.settings.n_estimators // ROUNDS_PER_SHARD
-        count = 1 if self.communicator.is_distributed else max(1, min(len(rows) // SHARD_ROWS, MAX_SHARDS, visited))
+    def _shards(self, rows: RowSelection, non_negative: bool, shard_rows: int = SHARD_ROWS, limit: int | None = None) -> list[Batch]:
+        visited = MAX_SHARDS if not self.settings.n_estimators else self.settings.n_estimators
+        count = 1 if self.communicator.is_distributed else max(1, min(len(rows) // shard_rows, MAX_SHARDS, visited))
         shards = rows.shards(count, np.random.default_rng(self._seed))[:limit]
         return thread_map(lambda shard: shard.batch(self.scaling, self.settings.center, non_negative), shards, self._threads)
 

@@ -1,11 +1,14 @@
-"""One round of boosting, with a tree shared by all outputs or a tree for each."""
+"""Turning derivatives into trees: one shared by all outputs, or one for each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from cosboost._utils.communicator import Communicator
 from cosboost._utils.jit import exact_kernel, kernel
+from cosboost._utils.threads import Workers
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.errors import InputError
 from cosboost.model.features import Features
@@ -19,80 +22,161 @@ RECENT_TREES = 10
 MIN_OUTPUTS_TO_ROUND, LEAF_LEVELS = 64, 15
 
 
+class Round(NamedTuple):
+    """The rows that one round learns from."""
+
+    learner: TreeLearner
+    features: Features
+    gradient: Matrix
+    hessian: Matrix
+
+
+class _Partition(NamedTuple):
+    """A tree without leaf values, and what they follow from."""
+
+    tree: Forest
+    gains: Vector  # of each split
+    features: Features
+    leaf: Vector  # of each row
+    gradients: Matrix  # summed in each leaf
+    hessians: Matrix
+
+
 @dataclass
 class TreeBuilder:
-    """Turns each round's derivatives into trees."""
+    """Finds the splits of two trees side by side: those of two rounds, or of two outputs."""
 
     trees: Trees
     params: BoostingParams
     rng: np.random.Generator
     communicator: Communicator
+    workers: Workers
     gains: Vector  # of each feature's splits so far
     recent_steps: list[Matrix] = field(default_factory=list)  # the last trees' leaves, weighted by their size
 
-    def grow(self, learner: TreeLearner, features: Features, gradient: Matrix, hessian: Matrix) -> list[Forest]:
-        if self.trees == "shared":
-            tree = self._tree(learner, features, gradient, hessian, self._direction(gradient.shape[1]))
-            return [] if tree is None else [tree]
+    def grow(self, rounds: Sequence[Round]) -> list[Forest]:
+        return self._shared(rounds) if self.trees == "shared" else self._per_output(*rounds)
+
+    def _shared(self, rounds: Sequence[Round]) -> list[Forest]:
+        directions = self._directions(rounds[0].gradient.shape[1], len(rounds))
+        found = self.workers.map(lambda k: self._partition(rounds[k], directions[k], k), range(len(rounds)))
+        if len(partitions := [partition for partition in found if partition]) < 2:
+            return [self._with_leaves(partition) for partition in partitions]
+        first = self._with_leaves(partitions[0])
+        return [first, self._with_leaves(_after(first, *partitions))]
+
+    def _per_output(self, rows: Round) -> list[Forest]:
+        hessian, n_lanes = np.broadcast_to(rows.hessian, rows.gradient.shape), rows.learner.n_lanes
+
+        def lane(k: int) -> list[tuple[int, _Partition | None]]:
+            return [
+                (j, self._partition(rows._replace(gradient=rows.gradient[:, [j]], hessian=hessian[:, [j]]), np.ones(1), k))
+                for j in range(k, hessian.shape[1], n_lanes)
+            ]
+
         grown = []
-        for output, per_row in enumerate(np.broadcast_to(hessian, gradient.shape).T):
-            tree = self._tree(learner, features, gradient[:, [output]], per_row[:, None], np.ones(1))
-            if tree is not None:
-                tree.trees[0, OUTPUT] = output
-                grown.append(tree)
+        for output, partition in (pair for pairs in self.workers.map(lane, range(n_lanes)) for pair in pairs):
+            if partition:
+                grown.append(self._with_leaves(partition))
+                grown[-1].trees[0, OUTPUT] = output
         return grown
 
-    def _direction(self, n_outputs: int) -> Vector:
-        """The unit vector that the gradient is projected on: random, or a random mix of a recent tree's leaves."""
-        direction = self.rng.standard_normal(n_outputs)
-        if self.recent_steps and self.rng.random() < self.params.recent_direction_rate:
-            leaves = self.recent_steps[self.rng.integers(len(self.recent_steps))]
-            direction = 1e-20 * direction + (leaves * self.rng.standard_normal((len(leaves), 1))).sum(axis=0)
-        return direction / np.sqrt(np.sum(direction**2))
+    def _directions(self, n_outputs: int, count: int) -> list[Vector]:
+        """Orthonormal vectors to project the gradient on: random, or random mixes of a recent tree's leaves."""
+        directions: list[Vector] = []
+        for _ in range(count):
+            direction = self.rng.standard_normal(n_outputs)
+            if self.recent_steps and self.rng.random() < self.params.recent_direction_rate:
+                leaves = self.recent_steps[self.rng.integers(len(self.recent_steps))]
+                direction = 1e-12 * direction + (leaves * self.rng.standard_normal((len(leaves), 1))).sum(axis=0)
+            if directions and n_outputs > 1:
+                direction -= np.sum(direction * directions[0]) * directions[0]
+            directions.append(direction / (np.sqrt(np.sum(direction**2)) or 1))
+        return directions
 
-    def _tree(
-        self, learner: TreeLearner, features: Features, gradient: Matrix, hessian: Matrix, direction: Vector
-    ) -> Forest | None:
-        """Splits from the gradient along one direction, and leaf values from the whole gradient."""
-        gradient, hessian = np.ascontiguousarray(gradient, np.float32), np.ascontiguousarray(hessian, np.float32)
-        # With a hessian for each cell, a row weighs as much as its cells do along the direction.
-        per_row = hessian[:, 0] if hessian.shape[1] == 1 else hessian @ np.square(direction, dtype=np.float32)
-        unit = self._mean_size(per_row)  # LightGBM's limits and penalties suppose a hessian of about 1 per row.
-        projected = np.empty(len(gradient), np.float32)
-        if not np.isfinite(self.communicator.allreduce(_project(gradient, direction / unit, projected)) + unit):
+    def _partition(self, rows: Round, direction: Vector, lane: int) -> _Partition | None:
+        """Splits from the gradient along one direction, and the whole gradient's sums."""
+        gradient, hessian = (np.ascontiguousarray(part, np.float32) for part in (rows.gradient, rows.hessian))
+        projected, per_row = np.empty((2, len(gradient)), np.float32)
+        totals = self.communicator.allreduce(_project(gradient, hessian, direction, projected, per_row))
+        if not np.isfinite(totals).all():
             raise InputError("The loss has a derivative that is not finite. Make it finite at every prediction.")
-        if (grown := learner.grow(projected, per_row / np.float32(unit))) is None:
+        # With a hessian of about 1 per row, LightGBM's limits count rows, and its gains are in units of the variance.
+        n_rows, squares, sizes = totals
+        unit = sizes / n_rows or 1.0
+        projected /= np.float32(np.sqrt(squares / n_rows)) or 1
+        per_row /= np.float32(unit)
+        if (grown := rows.learner.grow(projected, per_row, lane)) is None:
             return None
-        tree, gains = grown
-        self.gains += np.bincount(tree.splits[:, FEATURE], gains, len(self.gains))
-        sums = self.communicator.allreduce(tree.leaf_sums(features, gradient, hessian)) / unit
-        leaves = self._leaf_values(tree, *np.hsplit(sums, [gradient.shape[1]]))
+        leaf, width = grown[0].leaves_of(rows.features), gradient.shape[1]
+        sums = np.zeros((len(grown[0].splits) + 1, width + hessian.shape[1]))
+        _sum_by_leaf(leaf, gradient, hessian, sums)
+        sums = self.communicator.allreduce(sums) / unit
+        return _Partition(*grown, rows.features, leaf, sums[:, :width], sums[:, width:])
+
+    def _with_leaves(self, partition: _Partition) -> Forest:
+        tree, (steps, hessians) = partition.tree, np.empty((2, *partition.gradients.shape))
+        np.add.at(self.gains, tree.splits[:, FEATURE], partition.gains)
+        hessians[:] = partition.hessians
+        _newton_steps(partition.gradients.copy(), hessians, tree.splits, self.params.reg_lambda, steps)
+        self.recent_steps = [*self.recent_steps[1 - RECENT_TREES :], steps * np.sqrt(np.abs(partition.hessians))]
+        leaves = (self.params.learning_rate * steps).astype(np.float32)
         if leaves.shape[1] < MIN_OUTPUTS_TO_ROUND:
             return tree._replace(leaves=leaves)
         step = np.abs(leaves).max() / LEAF_LEVELS or 1
         return tree._replace(leaves=np.rint(leaves / step).astype(np.int8)).scaled_by(step)
 
-    def _mean_size(self, hessian: Vector) -> float:
-        size, n_rows = self.communicator.allreduce(np.array([np.abs(hessian).sum(dtype=np.float64), len(hessian)]))
-        return size / n_rows or 1.0
 
-    def _leaf_values(self, tree: Forest, gradients: Matrix, hessians: Matrix) -> Matrix:
-        steps, hessians = np.empty(gradients.shape), np.broadcast_to(hessians, gradients.shape)
-        _newton_steps(gradients.copy(), hessians.copy(), tree.splits, self.params.reg_lambda, steps)
-        self.recent_steps = [*self.recent_steps[1 - RECENT_TREES :], steps * np.sqrt(np.abs(hessians))]
-        return (self.params.learning_rate * steps).astype(np.float32)
+def _after(tree: Forest, first: _Partition, second: _Partition) -> _Partition:
+    """`second` with the gradient that it would have had, to first order, once the tree of `first` was added."""
+    leaf = first.leaf if first.features is second.features else tree.leaves_of(second.features)
+    steps = np.zeros(second.gradients.shape)
+    _mean_steps(second.leaf, leaf, (tree.leaves * tree.scales).astype(np.float32), steps)
+    return second._replace(gradients=second.gradients + second.hessians * steps)
 
 
 @kernel
-def _project(gradient: Matrix, direction: Vector, projected: Vector) -> float:
-    total = 0.0
+def _project(gradient: Matrix, hessian: Matrix, direction: Vector, projected: Vector, per_row: Vector) -> Vector:
+    """Each row's derivatives along the direction. Returns the rows' number, squared gradients and absolute hessians."""
+    squares = sizes = 0.0
     for i in range(len(projected)):
-        dot = 0.0
+        g = h = 0.0
         for j in range(len(direction)):
-            dot += gradient[i, j] * direction[j]
-        projected[i] = dot
-        total += projected[i]
-    return total
+            g += gradient[i, j] * direction[j]
+        if hessian.shape[1] == 1:
+            h = hessian[i, 0]
+        else:
+            for j in range(len(direction)):
+                h += hessian[i, j] * direction[j] * direction[j]
+        projected[i], per_row[i] = g, h
+        squares, sizes = squares + g * g, sizes + abs(h)
+    return np.array([len(projected), squares, sizes])
+
+
+@exact_kernel
+def _sum_by_leaf(leaf: Vector, gradient: Matrix, hessian: Matrix, sums: Matrix) -> None:
+    width = gradient.shape[1]
+    for i in range(len(leaf)):
+        row = np.uint64(leaf[i])
+        for j in range(width):
+            sums[row, j] += gradient[i, j]
+        for j in range(hessian.shape[1]):
+            sums[row, np.uint64(width + j)] += hessian[i, j]
+
+
+@exact_kernel
+def _mean_steps(leaf: Vector, other_leaf: Vector, other_values: Matrix, means: Matrix) -> None:
+    """For each leaf, the mean over its rows of another tree's values."""
+    shared, sizes = np.zeros((len(means), len(other_values)), np.int32), np.zeros(len(means), np.int32)
+    for i in range(len(leaf)):
+        shared[np.uint64(leaf[i]), np.uint64(other_leaf[i])] += 1
+        sizes[np.uint64(leaf[i])] += 1
+    for k in range(len(means)):
+        for other in range(len(other_values)):
+            if shared[k, other]:
+                share = shared[k, other] / sizes[k]
+                for j in range(means.shape[1]):
+                    means[k, j] += share * other_values[other, j]
 
 
 @exact_kernel

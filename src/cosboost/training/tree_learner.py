@@ -27,11 +27,12 @@ FIXED_PARAMS = {
 
 
 class TreeLearner:
-    """Holds the binned features of one set of rows."""
+    """Holds the binned features of one set of rows, and a booster for each of the trees that may grow at once."""
 
     def __init__(
-        self, features: Features, categorical: Sequence[int], params: dict[str, Any], communicator: Communicator = LOCAL
+        self, features: Features, categorical: Sequence[int], params: dict[str, Any], communicator: Communicator = LOCAL, n_lanes: int = 1
     ) -> None:
+        self.n_lanes = n_lanes
         params, table, n_dense = FIXED_PARAMS | params, features.dense.T, len(features.dense)
         self.features = np.arange(n_dense)  # behind each of LightGBM's columns
         if features.sparse is not None:
@@ -45,14 +46,18 @@ class TreeLearner:
         # Left to itself, LightGBM takes each feature's bins from a single process, whose rows may be unlike the rest.
         bins = binned(_pooled_sample(table, communicator)) if communicator.is_distributed else None
         dataset = binned(table, bins)
-        self.booster = lightgbm.Booster(params | communicator.lightgbm_params, dataset)
+        params |= communicator.lightgbm_params
+        self.boosters = [lightgbm.Booster(params | {"seed": params.get("seed", 0) + 1000 * k}, dataset) for k in range(n_lanes)]
         self.can_split = any(dataset.feature_num_bin(i) > 1 for i in range(len(self.features)))
 
-    def grow(self, gradient: Vector, hessian: Vector) -> tuple[Forest, Vector] | None:
+    def grow(self, gradient: Vector, hessian: Vector, lane: int = 0) -> tuple[Forest, Vector] | None:
         """A tree with no leaf values yet, and the gain of each split. None if no split gains anything."""
-        if not self.can_split or self.booster.update(fobj=lambda _pred, _data: (gradient, hessian)):
+        if not self.can_split:
             return None
-        tree, gains = parse_tree(self.booster.model_to_string(1, self.booster.current_iteration() - 1))
+        booster = self.boosters[lane % self.n_lanes]
+        if booster.update(fobj=lambda _pred, _data: (gradient, hessian)):
+            return None
+        tree, gains = parse_tree(booster.model_to_string(1, booster.current_iteration() - 1))
         tree.splits[:, FEATURE] = self.features[tree.splits[:, FEATURE]]
         return tree, gains
 

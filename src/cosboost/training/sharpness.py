@@ -1,0 +1,64 @@
+"""Tests on the ridge fit's residuals, for structure that quick boosting would miss."""
+
+import numpy as np
+
+from cosboost._utils.typing import Matrix, Vector
+from cosboost.model.smooth import SmoothModel
+from cosboost.training.batches import Batch
+from cosboost.training.params import FINE_BINS
+
+MIN_ROWS, MAX_ROWS = 500, 4096  # of the training rows that are looked at
+MAX_FEATURES = 256
+MAX_OUTPUTS = 4  # More are mixed at random to so many.
+MIN_SHARE = 0.04  # of the residuals' variance, that a structure must explain
+MIN_Z = 4  # in standard errors
+
+
+def has_sharp_structure(smooth: SmoothModel, train: Batch, valid: Batch, valid_pred: Matrix, max_bin: int) -> bool:
+    """Whether the residuals vary within a feature's bins, or with a pair of features that say nothing alone."""
+    n_rows, n_outputs = train.targets.shape
+    if n_rows < MIN_ROWS or len(train.features.dense) > MAX_FEATURES:
+        return False
+    rows, valid_rows = (np.arange(0, n, 1 + n // MAX_ROWS) for n in (n_rows, len(valid_pred)))
+    features, mixing = train.features.take(rows), np.eye(n_outputs, min(n_outputs, MAX_OUTPUTS), dtype=np.float32)
+    if n_outputs > MAX_OUTPUTS:
+        mixing = np.random.default_rng(0).standard_normal(mixing.shape, np.float32)
+    seen = features.dense, _residuals(train, rows, smooth.predict(features), mixing)
+    held_out = valid.features.dense[:, valid_rows], _residuals(valid, valid_rows, valid_pred[valid_rows], mixing)
+    if _varies_with_a_pair(*seen, *held_out):
+        return True
+    return max_bin < FINE_BINS and _varies_within_bins(*seen, *held_out, len(rows) // max_bin)
+
+
+def _residuals(batch: Batch, rows: Matrix, pred: Matrix, mixing: Matrix) -> Matrix:
+    """Centred, with a mean squared length of 1."""
+    residuals = batch.targets[rows] - pred
+    residuals = (residuals if batch.layout.observed is None else residuals * batch.layout.observed[rows]) @ mixing
+    residuals -= residuals.mean(axis=0)
+    return residuals / (np.sqrt(np.sum(residuals**2) / len(residuals)) or 1)
+
+
+def _varies_with_a_pair(features: Matrix, residuals: Matrix, valid: Matrix, valid_residuals: Matrix) -> bool:
+    """Whether the pair of features whose quadrants explain most of the training rows also explains the others."""
+    above = (features > 0).mean(axis=1, keepdims=True, dtype=np.float32)
+    sides, valid_sides = (features > 0) - above, (valid > 0) - above
+    sums, squares = np.stack([(sides * residual) @ sides.T for residual in residuals.T]), sides**2 @ sides.T**2 + 1
+    i, j = np.unravel_index(np.triu(np.square(sums).sum(axis=0) / squares, 1).argmax(), squares.shape)
+    pred = np.outer(valid_sides[i] * valid_sides[j], sums[:, i, j] / squares[i, j])
+    return _is_clear(np.sum(pred * (2 * valid_residuals - pred), axis=1))
+
+
+def _is_clear(explained: Vector) -> bool:
+    """`explained` estimates, for each validation row, the share of the variance that a structure accounts for."""
+    return bool(explained.mean() > max(MIN_SHARE, MIN_Z * explained.std() / np.sqrt(len(explained))))
+
+
+def _varies_within_bins(features: Matrix, residuals: Matrix, valid: Matrix, valid_residuals: Matrix, bin_rows: int) -> bool:
+    """Whether, in some feature, validation rows are more like their neighbours than like rows half a bin away."""
+    steps, signs = np.array([0, 1, -bin_rows // 2, bin_rows // 2 + 1]), np.array([0.5, 0.5, -0.5, -0.5], np.float32)
+    for values, valid_values in zip(features, valid, strict=True):
+        order = np.argsort(values)
+        neighbours = order.take(np.searchsorted(values[order], valid_values) + steps[:, None], mode="clip")
+        if _is_clear(np.einsum("k,kij,ij->i", signs, residuals[neighbours], valid_residuals)):
+            return True
+    return False
