@@ -46,11 +46,12 @@ test-cluster: $(ENV)
 studies: $(ENV)
 	$(BIN)/dvc repro --recursive pipelines
 
-# The peers are their newest releases, in an environment of their own. TABLES=DIR names a folder of tables.
+# The peers are their newest releases, in an environment of their own. TABLES=DIR and FIELD=DIR name folders of tables.
 benchmark:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --upgrade --editable '.[benchmarks]'
 	.venv-peers/bin/python -m benchmarks.peers $(TABLES)
+	.venv-peers/bin/python -m benchmarks.field $(FIELD)
 
 benchmark-features: $(ENV)
 	$(BIN)/python -m benchmarks.features
