@@ -58,7 +58,9 @@ def radial(X: np.ndarray, rng: Rng) -> np.ndarray:
 def staircases(X: np.ndarray, rng: Rng) -> np.ndarray:
     """Twenty steps of random height in each of four features."""
     heights = rng.standard_normal((4, 21))
-    return _mixed(np.column_stack([heights[j, np.digitize(X[:, j], np.sort(rng.normal(size=20)))] for j in range(4)]), rng)
+    return _mixed(
+        np.column_stack([heights[j, np.digitize(X[:, j], np.sort(rng.normal(size=20)))] for j in range(4)]), rng
+    )
 
 
 def checkerboard(X: np.ndarray, rng: Rng) -> np.ndarray:

@@ -30,9 +30,7 @@ def test_the_linear_fit_is_scikit_learns_weighted_ridge():
     fit, train = search(X, X[:, :3] + rng.normal(size=(400, 3)), "linear", weight)
     terms = fit.model.basis.evaluate(train.features, 0, 200).T.astype(float)
     expected = Ridge(1.0).fit(terms / np.sqrt(fit.penalty.terms), train.targets, weight / weight.mean())
-    assert_allclose(
-        fit.model.predict(train.features), expected.predict(terms / np.sqrt(fit.penalty.terms)), atol=1e-4
-    )
+    assert_allclose(fit.model.predict(train.features), expected.predict(terms / np.sqrt(fit.penalty.terms)), atol=1e-4)
 
 
 @pytest.mark.parametrize("curved", [False, True])

@@ -26,7 +26,9 @@ def refuse_above(found: int, limit: int, what: str, fix: str) -> None:
 
 def training_bytes(dense_cells: int, sparse_cells: int, target_cells: int) -> int:
     """The rule of docs/limits.md, without the model."""
-    return BYTES_PER_DENSE_CELL * dense_cells + BYTES_PER_SPARSE_CELL * sparse_cells + BYTES_PER_TARGET_CELL * target_cells
+    return (
+        BYTES_PER_DENSE_CELL * dense_cells + BYTES_PER_SPARSE_CELL * sparse_cells + BYTES_PER_TARGET_CELL * target_cells
+    )
 
 
 def refuse_beyond_memory(needed: int, what: str) -> None:

@@ -59,7 +59,9 @@ class VectorLayout:
                 rows = np.arange(shape[0])[rows][np.argsort(codes, kind="stable")]
             metric, bounds = "groups", np.append(0, np.bincount(codes).cumsum())
         has_gaps = observed is not None and not (observed := observed[rows]).all()
-        return cls(metric, center, rows, bounds, None if weight is None else weight[rows], observed if has_gaps else None)
+        return cls(
+            metric, center, rows, bounds, None if weight is None else weight[rows], observed if has_gaps else None
+        )
 
     @cached_property
     def sizes(self) -> Index:

@@ -42,7 +42,9 @@ def factorize(column: pd.Series) -> tuple[Index, list[str]]:
         try:
             codes, values = pd.factorize(column)
         except TypeError:
-            raise InputError(f"The feature {column.name!r} mixes labels with lists or dicts. Give it one kind.") from None
+            raise InputError(
+                f"The feature {column.name!r} mixes labels with lists or dicts. Give it one kind."
+            ) from None
     return codes, [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values.tolist()]
 
 

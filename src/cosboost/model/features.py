@@ -8,7 +8,9 @@ import numpy as np
 
 from cosboost._utils.typing import Index, Matrix, Vector
 
-SparseColumns = tuple[Index, Index, Vector]  # CSC: each column's bounds, its rows in ascending order, and their values
+SparseColumns = tuple[
+    Vector, Vector, Vector
+]  # CSC: each column's bounds, its rows in ascending order, and their values
 _NO_COLUMNS = np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0, np.float32)
 
 

@@ -55,7 +55,9 @@ class FittedModel:
         table = self.encoder.schema.sliceable(self.encoder.schema.align(X))
         result = np.empty((table.shape[0], self.scaling.n_outputs))
         threads = 1 if len(result) < MIN_ROWS_FOR_THREADS else thread_count(n_jobs)
-        height = min(-(-len(result) // threads), max(256, BLOCK_CELLS // (self.encoder.row_cells(table) + result.shape[1])))
+        height = min(
+            -(-len(result) // threads), max(256, BLOCK_CELLS // (self.encoder.row_cells(table) + result.shape[1]))
+        )
 
         def fill(first: int) -> None:
             rows = slice(first, first + height)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cosboost._utils.jit import exact_kernel
-from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.features import Features, SparseColumns
 
 COMPRESSED, LINEAR = -1, -2  # how a number becomes a term
@@ -47,7 +47,7 @@ class SmoothModel(NamedTuple):
     basis: Basis
     coefficients: Matrix  # float32 (n_outputs, basis.size)
     intercept: Vector  # float32 (n_outputs,)
-    sparse_terms: Index  # int32: sparse features, in ascending order
+    sparse_terms: Vector  # int32: sparse features, in ascending order
     sparse_coefficients: Matrix  # float32 (len(sparse_terms), n_outputs)
 
     def scaled_by(self, factor: float, plus: Vector | float = 0.0) -> Self:
@@ -93,8 +93,8 @@ def merged(models: Sequence[SmoothModel]) -> list[SmoothModel]:
     terms, coefficients = models[0].sparse_terms, reduce(np.add, (model.sparse_coefficients for model in models))
     result = []
     for group in by_basis.values():
-        dense = (reduce(np.add, (getattr(model, part) for model in group)) for part in ("coefficients", "intercept"))
-        result.append(SmoothModel(group[0].basis, *dense, terms, coefficients))
+        dense, intercept = (reduce(np.add, parts) for parts in zip(*(model[1:3] for model in group), strict=True))
+        result.append(SmoothModel(group[0].basis, dense, intercept, terms, coefficients))
         terms, coefficients = terms[:0], coefficients[:0]
     return result
 
@@ -105,7 +105,7 @@ def sparse_term_values(features: Features) -> SparseColumns:
 
 
 @exact_kernel
-def add_sparse_product(sparse: SparseColumns, terms: Index, coefficients: Matrix, pred: Matrix) -> None:
+def add_sparse_product(sparse: SparseColumns, terms: Vector, coefficients: Matrix, pred: Matrix) -> None:
     """pred += sparse[:, terms] @ coefficients."""
     bounds, rows, values = sparse
     for term in range(len(terms)):

@@ -33,7 +33,9 @@ def fit_scaling(
         values = _without_outliers(values, scaling)
     columns = WeightedColumns.of(values, as_sample_weight(sample_weight, len(values)), communicator)
     if unobserved := listing(_labels(scaling)[np.flatnonzero(columns.observed_fraction == 0)]):
-        raise InputError(f"The target {unobserved} is NaN in every training row. Leave it out, or add rows that have it.")
+        raise InputError(
+            f"The target {unobserved} is NaN in every training row. Leave it out, or add rows that have it."
+        )
     requested = scaling.requested_shares if calibrate else None
     if method == "geometric_median":
         mean, (shift, scale) = columns.mean(), iterative.joint_median(columns, scaling.scale, requested)

@@ -101,7 +101,9 @@ class RowSelection:
         return scaling.transform(self.y.take(self.chosen, axis=0))
 
     def layout(self, center: bool) -> VectorLayout:
-        weight, groups, observed = (None if a is None else a[self.chosen] for a in (self.weight, self.groups, self.observed))
+        weight, groups, observed = (
+            None if a is None else a[self.chosen] for a in (self.weight, self.groups, self.observed)
+        )
         return VectorLayout.of((len(self), self.y.shape[1]), weight, groups, center, observed)
 
     def batch(self, scaling: Scaling, center: bool, non_negative: bool) -> Batch:
@@ -109,7 +111,9 @@ class RowSelection:
         height = len(self) if targets.shape[1] == 1 else max(1, BLOCK_CELLS // targets.shape[1])
         for first in range(0, len(self), height):
             block = self.part(slice(first, first + height))
-            targets[first : first + height] = block.layout(center).standardised(block.scaled_targets(scaling), np.float32)
+            targets[first : first + height] = block.layout(center).standardised(
+                block.scaled_targets(scaling), np.float32
+            )
         return Batch(self.features.take(self.chosen), targets, self.layout(center), non_negative)
 
     def _positions_of_rows(self, rng: np.random.Generator) -> Vector:

@@ -31,13 +31,18 @@ class SmoothBlend:
 
     def __post_init__(self) -> None:
         self._smooth_length = rms_length(self.smooth_pred, self.communicator) or 1.0
-        self._units, self._smooth = self.valid.layout.units(self.valid.targets, np.float32), self.valid.layout.cells(self.smooth_pred)
+        self._units, self._smooth = (
+            self.valid.layout.units(self.valid.targets, np.float32),
+            self.valid.layout.cells(self.smooth_pred),
+        )
 
     def best(self, boosted: Matrix) -> Blend:
         layout, shares = self.valid.layout, np.array(self.shares)
         factors = ((1 / shares - 1) * rms_length(boosted, self.communicator) / self._smooth_length).astype(np.float32)
         cosines = np.empty((len(factors), len(layout.sizes)))
-        _blended_cosines(self._units, layout.cells(boosted), self._smooth, layout.bounds, factors, self.valid.non_negative, cosines)
+        _blended_cosines(
+            self._units, layout.cells(boosted), self._smooth, layout.bounds, factors, self.valid.non_negative, cosines
+        )
         scores = self.valid.mean_score(cosines, self.communicator)
         return Blend(float(scores.max()), float(factors[scores.argmax()]), float(scores[len(scores) // 2]))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def boost(
     ends = [0]  # the number of trees at each evaluation
     for done in (*range(0, max_rounds, rounds_at_once), max_rounds):
         turns = [k % len(shards) for k in range(done, min(done + rounds_at_once, max_rounds))]
-        jobs: list[Callable[[], Round | None]] = [partial(shards[k].after, trees) for k in dict.fromkeys(turns)]
+        jobs: list[Callable[[], Any]] = [partial(shards[k].after, trees) for k in dict.fromkeys(turns)]
         if done and (done % EVALUATION_PERIOD == 0 or done == max_rounds):
             ends.append(len(trees))
             jobs += [partial(validation.evaluate, trees[ends[-2] :])] if validation else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cosboost._utils.jit import kernel
-from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.features import Features, SparseColumns
 from cosboost.model.smooth import Basis, add_sparse_product, sparse_term_values
 
@@ -18,7 +18,7 @@ class Design:
     The dense terms are evaluated a block of rows at a time, and anew for each product unless they are to be kept.
     """
 
-    def __init__(self, basis: Basis, sparse_terms: Index, features: Features, keep: bool) -> None:
+    def __init__(self, basis: Basis, sparse_terms: Vector, features: Features, keep: bool) -> None:
         self.basis, self.sparse_terms, self.features = basis, sparse_terms, features
         self.sparse, self.n_dense = sparse_term_values(features), basis.size + 1
         self._kept: list[tuple[slice, Matrix]] = []
@@ -55,7 +55,7 @@ class Design:
 
 
 @kernel
-def _add_transposed_product(sparse: SparseColumns, terms: Index, per_row: Matrix, total: Matrix) -> None:
+def _add_transposed_product(sparse: SparseColumns, terms: Vector, per_row: Matrix, total: Matrix) -> None:
     bounds, rows, values = sparse
     for term in range(len(terms)):
         for k in range(bounds[terms[term]], bounds[terms[term] + 1]):

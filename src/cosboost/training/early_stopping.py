@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 EVALUATION_PERIOD = 4  # rounds
 MIN_ROUNDS = 28  # The score often dips at first, while the trees relearn the part of the ridge fit left to them.
-FUTILE_ROUNDS = 40  # Trees that have added nothing by then will not.
+FUTILE_ROUNDS = 40  # From then on, trees that add nothing are given up without waiting out the patience.
 MIN_GAIN = 2e-4  # the share of the error below which a gain is nothing
 
 
@@ -14,7 +14,7 @@ class EarlyStopping:
 
     patience: int  # rounds; 0 never stops, and keeps every round
     tolerance: float  # the share of the error that `patience` rounds must remove
-    futile_rounds: float = float("inf")
+    may_give_up: bool = False  # on trees that add nothing
     max_gain: float = 1.0  # Stop once this share of the first error is gone.
     scores: list[float] = field(default_factory=list)
     progress: list[float] = field(default_factory=list)
@@ -38,12 +38,22 @@ class EarlyStopping:
         rounds = (len(self.scores) - 1) * EVALUATION_PERIOD
         if not self.patience:
             return False
-        if self.gained(self.max_gain) or (rounds >= self.futile_rounds and not self.gained(MIN_GAIN)):
+        if self._gained(self.max_gain) or (self.may_give_up and rounds >= FUTILE_ROUNDS and self._is_futile):
             return True
         return rounds >= max(MIN_ROUNDS, self.patience) and self._stalled(self.scores) and self._stalled(self.progress)
 
-    def gained(self, share_of_error: float) -> bool:
+    @property
+    def keeps_trees(self) -> bool:
+        return self.best > 0 and (not self.patience or self._gained(MIN_GAIN))
+
+    def _gained(self, share_of_error: float) -> bool:
         return _improves(self.scores[0], max(self.scores), share_of_error)
+
+    @property
+    def _is_futile(self) -> bool:
+        """Nothing is gained, and at its recent pace `progress` would not reach the first score within the patience."""
+        pace = (self.progress[-1] - self.progress[-5]) / (4 * EVALUATION_PERIOD)
+        return not self._gained(MIN_GAIN) and self.progress[-1] + pace * self.patience < self.scores[0]
 
     def _stalled(self, scores: list[float]) -> bool:
         window = -(-self.patience // EVALUATION_PERIOD)

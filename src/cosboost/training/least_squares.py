@@ -46,7 +46,9 @@ class Penalty:
 class LeastSquares:
     """The weighted sums of one design on the training rows, from which it is solved under any penalty."""
 
-    def __init__(self, basis: Basis, use_sparse: bool, shards: Sequence[Batch], communicator: Communicator, threads: int) -> None:
+    def __init__(
+        self, basis: Basis, use_sparse: bool, shards: Sequence[Batch], communicator: Communicator, threads: int
+    ) -> None:
         self.basis, self.shards, self.communicator = basis, shards, communicator
         self.threads = 1 if communicator.is_distributed else threads
         allreduce, n_rows = communicator.allreduce, sum(len(shard.targets) for shard in shards)
@@ -119,7 +121,9 @@ class LeastSquares:
 
         def solve_chunk(first: int) -> None:
             outputs = slice(first, first + CHUNK)
-            solution[:, outputs] = self._iterate(outputs, penalise, precondition, None if start is None else start[:, outputs])
+            solution[:, outputs] = self._iterate(
+                outputs, penalise, precondition, None if start is None else start[:, outputs]
+            )
 
         thread_map(solve_chunk, range(0, solution.shape[1], CHUNK), self.threads)
         return solution
@@ -152,7 +156,9 @@ class LeastSquares:
 Operator = Callable[[Matrix], Matrix]
 
 
-def conjugate_gradients(apply: Operator, precondition: Operator, b: Matrix, error: float, start: Matrix | None) -> Matrix:
+def conjugate_gradients(
+    apply: Operator, precondition: Operator, b: Matrix, error: float, start: Matrix | None
+) -> Matrix:
     """Solve apply(x) = b for each column. `error` is what the least-squares objective is at x = 0."""
     x, residual = (np.zeros_like(b), b) if start is None else (start.copy(), b - apply(np.ascontiguousarray(start)))
     floor, error = 1e-6 * error, error - (0 if start is None else _dots(x, b + residual).sum())

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from cosboost.training.least_squares import rounded
 
 from cosboost._utils.communicator import Communicator
 from cosboost._utils.threads import Workers, openmp_thread_count
@@ -17,12 +16,13 @@ from cosboost.model.smooth import SmoothModel
 from cosboost.training.batches import Batch
 from cosboost.training.blending import BOOSTED_SHARES, SmoothBlend, rms_length
 from cosboost.training.boosting import Shard, Validation, boost
-from cosboost.training.early_stopping import EVALUATION_PERIOD, FUTILE_ROUNDS, MIN_GAIN, EarlyStopping
+from cosboost.training.early_stopping import EVALUATION_PERIOD, EarlyStopping
+from cosboost.training.least_squares import rounded
 from cosboost.training.objectives import make_objective, with_clipping
 from cosboost.training.params import BoostingParams
 from cosboost.training.ridge import RidgeFit
-from cosboost.training.sharpness import has_sharp_structure
 from cosboost.training.settings import TrainingSettings
+from cosboost.training.sharpness import has_sharp_structure
 from cosboost.training.tree_builder import TreeBuilder
 from cosboost.training.tree_learner import TreeLearner
 
@@ -50,7 +50,9 @@ class Member:
 
     def smooth(self, factor: float) -> SmoothModel:
         shrinkage = self.params.start_shrinkage
-        return self.ridge.model.scaled_by(factor * (shrinkage + self.blend), factor * (1 - shrinkage) * self.mean_target)
+        return self.ridge.model.scaled_by(
+            factor * (shrinkage + self.blend), factor * (1 - shrinkage) * self.mean_target
+        )
 
     @property
     def score(self) -> float:
@@ -67,37 +69,37 @@ class MemberTrainer:
     communicator: Communicator
     on_rounds: Callable[[int], object]
 
-    def train(self, params: BoostingParams, ridge: RidgeFit, valid: Batch) -> Member | None:
-        """None as soon as the data turn out to need `params.thorough()`."""
+    def train_unless_sharp(self, params: BoostingParams, ridge: RidgeFit, valid: Batch) -> Member | None:
+        """None as soon as the data turn out to need `params.thorough`."""
+        if not (params.linear and params.early_stopping_rounds and params.n_estimators >= MIN_THOROUGH_ROUNDS):
+            return self.train(params, ridge, valid)
+        if self.communicator.allreduce(int(has_sharp_structure(ridge.model, self.shards[0], valid, params.max_bin))):
+            return None
+        member = self.train(params, ridge, valid, SHARP_GAIN)
+        return member if 1 - member.score >= (1 - SHARP_GAIN) * (1 - member.curve[0][1]) else None
+
+    def train(self, params: BoostingParams, ridge: RidgeFit, valid: Batch, max_gain: float = 1.0) -> Member:
         params, mean_target = params.adapted_to_signal(ridge.cosine), self._mean_target()
         smooth_pred = ridge.model.predict(valid.features)
-        may_give_up = not params.is_thorough and params.early_stopping_rounds and params.n_estimators >= MIN_THOROUGH_ROUNDS
-        if may_give_up and self.communicator.allreduce(
-            int(has_sharp_structure(ridge.model, self.shards[0], valid, smooth_pred, params.max_bin))
-        ):
-            return None
-        initial_pred, ridge_score = _initial_pred(params, smooth_pred, mean_target), valid.score(smooth_pred, self.communicator)
+        initial_pred, ridge_score = (
+            _initial_pred(params, smooth_pred, mean_target),
+            valid.score(smooth_pred, self.communicator),
+        )
         blend = SmoothBlend(valid, smooth_pred, BOOSTED_SHARES if params.linear else (1,), self.communicator)
 
         def scores(tree_pred: Matrix) -> tuple[float, float]:
             found = blend.best(initial_pred + tree_pred)
             return max(found.score, ridge_score), found.even_score
 
-        stopping = EarlyStopping(
-            params.early_stopping_rounds,
-            params.tolerance,
-            np.inf if params.is_thorough or "early_stopping_rounds" in params.given else FUTILE_ROUNDS,
-            SHARP_GAIN if may_give_up and params.linear else 1.0,
-        )
+        is_patient = params.is_thorough or "early_stopping_rounds" in params.given
+        stopping = EarlyStopping(params.early_stopping_rounds, params.tolerance, not is_patient, max_gain)
         validation = Validation(valid.features, valid.targets.shape[1], scores, stopping)
         forest, gains = self._boost(params, ridge, mean_target, validation)
-        if stopping.gained(stopping.max_gain):
-            return None
 
         rounds = [min(k * EVALUATION_PERIOD, params.n_estimators) for k in range(len(stopping.scores))]
         n_rounds, tree_pred = rounds[stopping.best], validation.best_average
         factor = blend.best(initial_pred + tree_pred).factor
-        if (params.early_stopping_rounds or not n_rounds) and not stopping.gained(MIN_GAIN):  # The model is the ridge fit.
+        if not stopping.keeps_trees:
             params, n_rounds, factor = replace(params, start_shrinkage=1.0), 0, 0.0
             forest, initial_pred, tree_pred = Forest.empty(forest.leaves.shape[1]), smooth_pred, 0 * tree_pred
         parts = (ridge.relevance, (params.start_shrinkage + factor) * smooth_pred), (gains, tree_pred)
@@ -111,13 +113,15 @@ class MemberTrainer:
             n_rounds,
             curve=list(zip(rounds, stopping.scores, strict=True)),
             length=rms_length(initial_pred + tree_pred + factor * smooth_pred, self.communicator) or 1.0,
-            importances=sum(self._importances(*part) for part in parts),
+            importances=np.sum([self._importances(*part) for part in parts], axis=0),
         )
 
     def retrain(self, member: Member, ridge: RidgeFit) -> Member:
         """Train on these shards, by the decisions that the validation rows made before."""
         params, mean_target = replace(member.params, n_estimators=member.n_rounds), self._mean_target()
-        return replace(member, ridge=ridge, mean_target=mean_target, forest=self._boost(params, ridge, mean_target, None)[0])
+        return replace(
+            member, ridge=ridge, mean_target=mean_target, forest=self._boost(params, ridge, mean_target, None)[0]
+        )
 
     def _mean_target(self) -> Vector:
         sums = weights = np.zeros(self.shards[0].targets.shape[1])
@@ -143,7 +147,9 @@ class MemberTrainer:
         differ = len(mean_target) > 1 or len(self.shards) > 1 or params.colsample_bytree < 0.8 or params.extra_trees
         n_lanes = 2 if differ and not self.communicator.is_distributed else 1
         n_cells = features.dense.size + len(features.sparse_columns[2])
-        make_learner = self._learner_factory(params, n_cells, n_lanes, 1 if is_shared and len(self.shards) > 1 else n_lanes)
+        make_learner = self._learner_factory(
+            params, n_cells, n_lanes, 1 if is_shared and len(self.shards) > 1 else n_lanes
+        )
         shards = [
             Shard(b.features, partial(initial_pred, b.features), partial(objective, b.layout, b.targets), make_learner)
             for b in self.shards
@@ -154,14 +160,20 @@ class MemberTrainer:
             trees = boost(shards, builder, params.n_estimators, n_lanes if is_shared else 1, validation, self.on_rounds)
         return Forest.concatenate([Forest.empty(len(mean_target) if is_shared else 1), *trees]), gains
 
-    def _learner_factory(self, params: BoostingParams, n_cells: int, n_lanes: int, n_boosters: int) -> Callable[[Features], TreeLearner]:
+    def _learner_factory(
+        self, params: BoostingParams, n_cells: int, n_lanes: int, n_boosters: int
+    ) -> Callable[[Features], TreeLearner]:
         # OpenMP's threads are very slow on a busy machine, so LightGBM gets them only if the user gave their number.
         spare = 1 if self.settings.n_jobs is None else openmp_thread_count(self.threads // n_lanes)
         n_rows = int(self.communicator.allreduce(len(self.shards[0].features)))
         lightgbm_params = params.for_lightgbm(n_rows, max(self.encoder.n_labels.values(), default=0))
         lightgbm_params |= {"num_threads": max(1, min(spare, n_cells // MIN_CELLS_PER_THREAD)), "seed": self.seed}
         return partial(
-            TreeLearner, categorical=list(self.encoder.n_labels), params=lightgbm_params, communicator=self.communicator, n_lanes=n_boosters
+            TreeLearner,
+            categorical=list(self.encoder.n_labels),
+            params=lightgbm_params,
+            communicator=self.communicator,
+            n_lanes=n_boosters,
         )
 
     def _importances(self, amounts: Vector, pred: Matrix) -> Vector:

@@ -80,14 +80,50 @@ class BoostingParams:
         }
 
 
-def automatic_params(
-    preset: Preset, start: StartKind, n_rows: int, n_valid: int, n_features: int, n_outputs: int, sparse_share: float = 0.0
-) -> list[BoostingParams]:
-    """`n_outputs` counts the targets that share a tree."""
+@dataclass(frozen=True)
+class TableSize:
+    n_rows: int
+    n_valid: int
+    n_dense: int
+    n_sparse: int  # the sparse features that trees may split on
+    n_outputs: int  # that share a tree
+
+
+def automatic_params(preset: Preset, start: StartKind, table: TableSize) -> list[BoostingParams]:
+    """For each model to average. The first is the same under both presets."""
+    n_features = max(table.n_dense + table.n_sparse, 1)
+    sparse_share = table.n_sparse / n_features
+    default = _for_sparse(_for_dense(start, table, n_features), sparse_share)
+    if preset == "default":
+        # With few rows for each feature a model's variance is high, and a second one is cheap.
+        is_short = table.n_rows < 5 * table.n_dense and sparse_share < 0.5
+        return [default, replace(default, extra_trees=True, gamma=1.5)] if is_short else [default]
+    slow = replace(
+        default,
+        learning_rate=round(default.learning_rate / 1.5, 3),
+        tolerance=default.tolerance / 2,
+        early_stopping_rounds=round(1.5 * default.early_stopping_rounds),
+        n_centres=min(table.n_rows, 3 * default.n_centres),
+    )
+    large, small = 2 * default.num_leaves, max(default.num_leaves // 3, 4)
+    variants = [
+        replace(slow, start_shrinkage=0.05, max_bin=FINE_BINS, gamma=1.0),
+        replace(slow, start_shrinkage=0.05, subsample=0.6, gamma=0.25),
+        replace(slow, num_leaves=large, reg_lambda=150.0, softness=2.0),
+        replace(slow, extra_trees=True, gamma=1.5),
+        replace(slow, num_leaves=small, recent_direction_rate=0.0, gamma=0.15),
+        replace(slow, n_centres=0, start_shrinkage=0.1, min_child_samples=3),
+        replace(slow, extra_trees=True, start_shrinkage=0.05, softness=3.0, num_leaves=large, min_child_samples=2),
+    ]
+    return [default, *(variants if sparse_share < 0.5 else variants[:3])]  # The others do little on sparse features.
+
+
+def _for_dense(start: StartKind, table: TableSize, n_features: int) -> BoostingParams:
+    n_rows, n_outputs = table.n_rows, table.n_outputs
     size = np.clip(n_rows, 1, 2 * SHARD_ROWS).item() / 3000
     colsample = min(1.0, (30 / n_features) ** 0.6)
     rate_factor = 1 if n_outputs > 1 else 0.33  # A tree with one output fits that output's noise in full.
-    default = BoostingParams(
+    return BoostingParams(
         n_estimators=5000,
         # A tree sees one projection of the targets and some of the features, so wide tables need more patience.
         early_stopping_rounds=round(12 * max(1, n_outputs / 8) ** 0.4 / max(colsample, 0.2) ** 0.8 / rate_factor),
@@ -97,50 +133,27 @@ def automatic_params(
         max_bin=int(np.clip(n_rows // 60, 63, FINE_BINS)),
         colsample_bytree=round(colsample, 3),
         # A smaller gain would be lost in the noise of so few rows.
-        tolerance=max(BoostingParams.tolerance, 0.15 / n_valid**0.5),
+        tolerance=max(BoostingParams.tolerance, 0.15 / table.n_valid**0.5),
         linear=start != "constant",
         n_centres=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
     )
-    if sparse_share:
-        # A split on a sparse feature sets few rows apart, and costs little: so trees have more leaves and columns.
-        default = replace(
-            default,
-            num_leaves=round(default.num_leaves * (1 + 2.4 * sparse_share)),
-            min_child_samples=max(3, round(default.min_child_samples * (1 - 0.5 * sparse_share))),
-            colsample_bytree=round(colsample + (1 - colsample) * sparse_share * 0.8, 3),
-            learning_rate=round(default.learning_rate * (1 + sparse_share), 3),
-            tolerance=BoostingParams.tolerance * 2,
-            early_stopping_rounds=int(np.clip(default.early_stopping_rounds,80,100)),
-        )
-    if preset == "default":
-        # With few rows for each feature a model's variance is high, and a second one is cheap.
-        return [default, replace(default, **_RANDOM_SPLITS)] if n_rows < 5 * n_features * (1 - sparse_share) else [default]
-    slow = replace(
-        default,
-        learning_rate=default.learning_rate / 2.5,
-        tolerance=default.tolerance / 2,
-        early_stopping_rounds=round(2.5 * default.early_stopping_rounds),
-        n_centres=min(n_rows, 1024, 4 * default.n_centres),
-        num_leaves=round(1.5 * default.num_leaves),
+
+
+def _for_sparse(dense: BoostingParams, sparse_share: float) -> BoostingParams:
+    """A split on a sparse feature sets few rows apart and costs little, so trees get more leaves and more columns."""
+
+    def towards(name: str, value: float) -> float:
+        return getattr(dense, name) + sparse_share * (value - getattr(dense, name))
+
+    return replace(
+        dense,
+        num_leaves=round(towards("num_leaves", 3.5 * dense.num_leaves)),
+        min_child_samples=round(towards("min_child_samples", max(3, dense.min_child_samples / 2))),
+        colsample_bytree=round(towards("colsample_bytree", max(0.8, dense.colsample_bytree)), 3),
+        learning_rate=round(towards("learning_rate", min(2 * dense.learning_rate, 0.38)), 3),
+        early_stopping_rounds=round(towards("early_stopping_rounds", 80)),
+        tolerance=towards("tolerance", 2 * BoostingParams.tolerance),
     )
-    return [replace(slow, **change) for change in _ENSEMBLE]
 
 
-_FOR_LIGHTGBM = (
-    "num_leaves",
-    "min_child_samples",
-    "colsample_bytree",
-    "max_bin",
-    "max_depth",
-)
-_RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "gamma": 1.5}
-_ENSEMBLE: list[dict[str, Any]] = [
-    {},
-    {"start_shrinkage": 0.05, "max_bin": 255, "gamma": 1.0},
-    {"start_shrinkage": 0.05, "subsample": 0.6, "gamma": 0.25},
-    {"num_leaves": 63, "reg_lambda": 150.0, "softness": 2.0},
-    _RANDOM_SPLITS,
-    {"num_leaves": 8, "recent_direction_rate": 0.0, "gamma": 0.15},
-    {"n_centres": 0, "start_shrinkage": 0.1, "min_child_samples": 3},
-    {"extra_trees": True, "start_shrinkage": 0.05, "softness": 3.0, "num_leaves": 63, "min_child_samples": 2},
-]
+_FOR_LIGHTGBM = ("num_leaves", "min_child_samples", "colsample_bytree", "max_bin", "max_depth")

@@ -18,8 +18,6 @@ from cosboost.training.batches import Batch
 from cosboost.training.design import Design
 from cosboost.training.least_squares import LeastSquares, Penalty, rounded
 from cosboost.training.rbf import rbf_basis, rbf_penalty, rms_slopes
-import os
-X=lambda k,d: type(d)(os.environ.get(k,d))
 
 # A linear term's penalty is a strength times the summed variance of all terms.
 STRENGTH_STEP, MIN_STRENGTH, MAX_STRENGTH = 10**0.5, 3e-3, 1e3
@@ -29,6 +27,7 @@ RBF_STRENGTH, LINEAR_STRENGTH_BESIDE_RBF = 0.3, 3.0  # where the search with RBF
 DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
 MAX_LEVELS = 32  # of a categorical feature that get a term
 MIN_TERMS_TO_REWEIGHT = 32
+MIN_PRIOR = 0.03  # of the mean prior variance, so that reweighting removes no term altogether
 MIN_DENSE_SHARE = 0.1  # of the linear fit, for RBF features of the dense terms to be worth trying
 MIN_RBF_GAIN = 0.002  # of the error, since RBF features make predicting slower
 MAX_NARROW_TERMS = 512
@@ -110,7 +109,7 @@ class RidgeSearch:
         energy = problem.variance * problem.weight + 1e-9
         prior = fit.squared_slopes * (energy + penalty) / energy
         prior[size] = 0  # the constant
-        prior = rounded(prior / (np.average(prior, weights=energy) or 1) + X('FLOOR',0.01))**X('POW',1.0)
+        prior = rounded(prior / (np.average(prior, weights=energy) or 1) + MIN_PRIOR)
         prior /= np.average(prior, weights=energy)
         sparse = fit.penalty.sparse.copy()
         sparse[problem.sparse_terms] /= prior[size + 1 :]
@@ -127,11 +126,14 @@ class RidgeSearch:
         penalty = self._even.penalty.scaled_by(LINEAR_STRENGTH_BESIDE_RBF / RBF_STRENGTH)
         if len(problem.sparse_terms):
             penalty = linear.penalty.scaled_by(linear.strength / RBF_STRENGTH)
-        slopes, fits = np.sqrt(self._even.squared_slopes[:size]), []
+        slopes = np.sqrt(self._even.squared_slopes[:size])
+        fits: list[_Candidate] = []
         for _ in range(2):
             basis, order = rbf_basis(problem, slopes * trust, n_centres, gamma, rng)
             with_rbf = Penalty(penalty.terms[order], rbf_penalty(basis), penalty.sparse)
-            fits.append(self._best_strength(*self._designs(basis), with_rbf, fits[0].strength if fits else RBF_STRENGTH))
+            fits.append(
+                self._best_strength(*self._designs(basis), with_rbf, fits[0].strength if fits else RBF_STRENGTH)
+            )
             if len(fits) == 1:
                 slopes[order] = rms_slopes(basis, fits[0].coefficients, self._train[0].features, rng)
                 slopes = self.communicator.allreduce(slopes)
@@ -174,13 +176,20 @@ class RidgeSearch:
         fit = RidgeFit(found.problem.model(found.coefficients), penalty, found.cosine, self._relevance)
         if self._valid is self.validation and len(self._train) == len(self.shards):
             return fit
-        return fit.refit(self.shards, self.communicator, self.threads)
+        fit = fit.refit(self.shards, self.communicator, self.threads)
+        if self._valid is self.validation:
+            return fit
+        return replace(
+            fit, cosine=self.validation.score(fit.model.predict(self.validation.features), self.communicator)
+        )
 
     @cached_property
     def _relevance(self) -> Vector:
         problem, n_dense = self._linear.problem, len(self._valid.features.dense)
         features = np.concatenate([problem.basis.terms[:, 0], [0], n_dense + problem.sparse_terms])
-        return np.bincount(features, rounded(self._linear.squared_slopes * problem.variance), n_dense + problem.n_sparse)
+        return np.bincount(
+            features, rounded(self._linear.squared_slopes * problem.variance), n_dense + problem.n_sparse
+        )
 
 
 def linear_terms(encoder: FeatureEncoder, number: int) -> Matrix:

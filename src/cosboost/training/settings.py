@@ -11,7 +11,7 @@ from cosboost.errors import InputError, check_choice
 from cosboost.training.objectives import ObjectiveName
 from cosboost.training.objectives.differences import Scheme
 from cosboost.training.objectives.losses import Loss
-from cosboost.training.params import BoostingParams, Preset, StartKind, Trees, automatic_params
+from cosboost.training.params import BoostingParams, Preset, StartKind, TableSize, Trees, automatic_params
 
 MIN_ROWS = 10  # to learn more than a constant from
 CHOICES = {"objective": ObjectiveName, "scheme": Scheme, "trees": Trees, "preset": Preset, "start": StartKind}
@@ -59,15 +59,22 @@ class TrainingSettings:
     def __post_init__(self) -> None:
         check_parameters(vars(self))
 
-    def boosting_params(self, n_rows: int, n_valid: int, n_features: int, n_outputs: int, sparse_share: float) -> list[BoostingParams]:
+    @property
+    def seed(self) -> int:
+        return int(self.random_state) % 2**30  # LightGBM's seeds are 32-bit integers.
+
+    def boosting_params(self, table: TableSize) -> list[BoostingParams]:
         """For each model to average: the preset's values for a table of this size, overridden by those set here."""
         given = {name: value for name in _OVERRIDES if (value := getattr(self, name)) is not None}
         start = self.start
-        if n_rows < MIN_ROWS:
+        if table.n_rows < MIN_ROWS:
             start, given = "constant", given | {"n_estimators": 0}
-        per_tree = n_outputs if self.trees == "shared" else 1
-        automatic = automatic_params(self.preset, start, n_rows, n_valid, n_features, per_tree, sparse_share)
-        return [replace(params, **given, given=frozenset(given)) for params in automatic[: 1 if self.n_estimators == 0 else None]]
+        automatic = automatic_params(
+            self.preset, start, table if self.trees == "shared" else replace(table, n_outputs=1)
+        )
+        if given.get("n_estimators") == 0 and start != "auto":  # Without trees or RBF features, all would be alike.
+            automatic = automatic[:1]
+        return [replace(params, **given, given=frozenset(given)) for params in automatic]
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values. A user's loss is only needed to train, so it appears by name."""

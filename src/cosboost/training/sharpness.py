@@ -11,31 +11,33 @@ MIN_ROWS, MAX_ROWS = 500, 4096  # of the training rows that are looked at
 MAX_FEATURES = 256
 MAX_OUTPUTS = 4  # More are mixed at random to so many.
 MIN_SHARE = 0.04  # of the residuals' variance, that a structure must explain
-MIN_Z = 4  # in standard errors
+MIN_Z = 5  # in standard errors
 
 
-def has_sharp_structure(smooth: SmoothModel, train: Batch, valid: Batch, valid_pred: Matrix, max_bin: int) -> bool:
+def has_sharp_structure(smooth: SmoothModel, train: Batch, valid: Batch, max_bin: int) -> bool:
     """Whether the residuals vary within a feature's bins, or with a pair of features that say nothing alone."""
     n_rows, n_outputs = train.targets.shape
-    if n_rows < MIN_ROWS or len(train.features.dense) > MAX_FEATURES:
+    if n_rows < MIN_ROWS or not 0 < len(train.features.dense) <= MAX_FEATURES:
         return False
-    rows, valid_rows = (np.arange(0, n, 1 + n // MAX_ROWS) for n in (n_rows, len(valid_pred)))
-    features, mixing = train.features.take(rows), np.eye(n_outputs, min(n_outputs, MAX_OUTPUTS), dtype=np.float32)
-    if n_outputs > MAX_OUTPUTS:
-        mixing = np.random.default_rng(0).standard_normal(mixing.shape, np.float32)
-    seen = features.dense, _residuals(train, rows, smooth.predict(features), mixing)
-    held_out = valid.features.dense[:, valid_rows], _residuals(valid, valid_rows, valid_pred[valid_rows], mixing)
+    mixing = (
+        np.eye(n_outputs, dtype=np.float32)
+        if n_outputs <= MAX_OUTPUTS
+        else np.random.default_rng(0).standard_normal((n_outputs, MAX_OUTPUTS), np.float32)
+    )
+    seen, held_out = (_sampled_residuals(smooth, batch, mixing) for batch in (train, valid))
     if _varies_with_a_pair(*seen, *held_out):
         return True
-    return max_bin < FINE_BINS and _varies_within_bins(*seen, *held_out, len(rows) // max_bin)
+    return max_bin < FINE_BINS and _varies_within_bins(*seen, *held_out, len(seen[1]) // max_bin)
 
 
-def _residuals(batch: Batch, rows: Matrix, pred: Matrix, mixing: Matrix) -> Matrix:
-    """Centred, with a mean squared length of 1."""
-    residuals = batch.targets[rows] - pred
+def _sampled_residuals(smooth: SmoothModel, batch: Batch, mixing: Matrix) -> tuple[Matrix, Matrix]:
+    """Some rows' dense features, and their residuals: centred, with a mean squared length of 1."""
+    rows = np.arange(0, len(batch.targets), 1 + len(batch.targets) // MAX_ROWS)
+    features = batch.features.take(rows)
+    residuals = batch.targets[rows] - smooth.predict(features)
     residuals = (residuals if batch.layout.observed is None else residuals * batch.layout.observed[rows]) @ mixing
     residuals -= residuals.mean(axis=0)
-    return residuals / (np.sqrt(np.sum(residuals**2) / len(residuals)) or 1)
+    return features.dense, residuals / (np.sqrt(np.sum(residuals**2) / len(residuals)) or 1)
 
 
 def _varies_with_a_pair(features: Matrix, residuals: Matrix, valid: Matrix, valid_residuals: Matrix) -> bool:
@@ -53,7 +55,9 @@ def _is_clear(explained: Vector) -> bool:
     return bool(explained.mean() > max(MIN_SHARE, MIN_Z * explained.std() / np.sqrt(len(explained))))
 
 
-def _varies_within_bins(features: Matrix, residuals: Matrix, valid: Matrix, valid_residuals: Matrix, bin_rows: int) -> bool:
+def _varies_within_bins(
+    features: Matrix, residuals: Matrix, valid: Matrix, valid_residuals: Matrix, bin_rows: int
+) -> bool:
     """Whether, in some feature, validation rows are more like their neighbours than like rows half a bin away."""
     steps, signs = np.array([0, 1, -bin_rows // 2, bin_rows // 2 + 1]), np.array([0.5, 0.5, -0.5, -0.5], np.float32)
     for values, valid_values in zip(features, valid, strict=True):

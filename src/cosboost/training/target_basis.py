@@ -40,7 +40,9 @@ def find_target_basis(encoder: FeatureEncoder, train: Sequence[Batch], valid: Ba
         if not (tried := [min(rank, n_rows) for rank in ranks if 3 * rank <= n_outputs]):
             break
         components = _principal_components(train[0].targets, min(2 * tried[-1], n_rows), rng, threads)
-        for rank, enough in zip(tried, _are_enough(tried, components, encoder, train[0], valid, rng, threads), strict=True):
+        for rank, enough in zip(
+            tried, _are_enough(tried, components, encoder, train[0], valid, rng, threads), strict=True
+        ):
             if enough or rank == n_rows:  # Every fit to n rows lies in their span.
                 return components[:rank].copy()
     return None
@@ -70,7 +72,13 @@ def _orthonormal(rows: Matrix) -> Matrix:
 
 
 def _are_enough(
-    ranks: list[int], components: Matrix, encoder: FeatureEncoder, train: Batch, valid: Batch, rng: np.random.Generator, threads: int
+    ranks: list[int],
+    components: Matrix,
+    encoder: FeatureEncoder,
+    train: Batch,
+    valid: Batch,
+    rng: np.random.Generator,
+    threads: int,
 ) -> Vector:
     """Whether, on the validation rows, what each rank leaves out is neither predictable nor concentrated."""
     n_outputs = components.shape[1]
@@ -81,9 +89,13 @@ def _are_enough(
     predictable = _predictable_shares(probes, encoder, train, valid, threads)
     left_out = np.maximum(total - held[ranks], 0)
     band = held[np.minimum(2 * np.array(ranks), len(components))] - held[ranks]
-    concentrated = band > left_out * np.maximum(MIN_BAND_SHARE, MIN_BAND_EXCESS * np.array(ranks) / (n_outputs - np.array(ranks)))
+    concentrated = band > left_out * np.maximum(
+        MIN_BAND_SHARE, MIN_BAND_EXCESS * np.array(ranks) / (n_outputs - np.array(ranks))
+    )
     error = (1 - predictable[-1]) * total
-    return (left_out <= MAX_LOSS * error) & (left_out < 1e-3 * total) | ~concentrated & (predictable[:-1] * left_out <= MAX_LOSS * error)
+    return (left_out <= MAX_LOSS * error) & (left_out < 1e-3 * total) | ~concentrated & (
+        predictable[:-1] * left_out <= MAX_LOSS * error
+    )
 
 
 def _predictable_shares(probes: Matrix, encoder: FeatureEncoder, train: Batch, valid: Batch, threads: int) -> Vector:

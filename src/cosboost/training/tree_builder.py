@@ -70,7 +70,12 @@ class TreeBuilder:
 
         def lane(k: int) -> list[tuple[int, _Partition | None]]:
             return [
-                (j, self._partition(rows._replace(gradient=rows.gradient[:, [j]], hessian=hessian[:, [j]]), np.ones(1), k))
+                (
+                    j,
+                    self._partition(
+                        rows._replace(gradient=rows.gradient[:, [j]], hessian=hessian[:, [j]]), np.ones(1), k
+                    ),
+                )
                 for j in range(k, hessian.shape[1], n_lanes)
             ]
 

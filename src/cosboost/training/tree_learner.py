@@ -1,5 +1,6 @@
 """LightGBM, used only to find splits: one gradient in, the structure of one tree out."""
 
+import threading
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -15,7 +16,8 @@ from cosboost.model.forest import CATEGORIES, FEATURE, MISSING_LEFT, MISSING_RIG
 
 MAX_SPARSE_FEATURES = 2048  # that trees may split on; the ridge fit has them all
 POOLED_ROWS, POOLED_CELLS = 100_000, 2**24  # that the bins of a distributed training come from
-FIXED_PARAMS = {
+_THIS_THREAD = threading.local()
+FIXED_PARAMS: dict[str, Any] = {
     "objective": "none",
     "metric": "none",
     "verbosity": -1,
@@ -30,14 +32,22 @@ class TreeLearner:
     """Holds the binned features of one set of rows, and a booster for each of the trees that may grow at once."""
 
     def __init__(
-        self, features: Features, categorical: Sequence[int], params: dict[str, Any], communicator: Communicator = LOCAL, n_lanes: int = 1
+        self,
+        features: Features,
+        categorical: Sequence[int],
+        params: dict[str, Any],
+        communicator: Communicator = LOCAL,
+        n_lanes: int = 1,
     ) -> None:
         self.n_lanes = n_lanes
         params, table, n_dense = FIXED_PARAMS | params, features.dense.T, len(features.dense)
         self.features = np.arange(n_dense)  # behind each of LightGBM's columns
         if features.sparse is not None:
             common = splittable(features, params["min_child_samples"])
-            table, self.features = hstack([csc_matrix(table), features.sparse[:, common]], "csc"), np.append(self.features, n_dense + common)
+            table, self.features = (
+                hstack([csc_matrix(table), features.sparse[:, common]], "csc"),
+                np.append(self.features, n_dense + common),
+            )
             params |= {"enable_bundle": True}
         self.can_split = bool(len(self.features))
         if not self.can_split:
@@ -47,13 +57,16 @@ class TreeLearner:
         bins = binned(_pooled_sample(table, communicator)) if communicator.is_distributed else None
         dataset = binned(table, bins)
         params |= communicator.lightgbm_params
-        self.boosters = [lightgbm.Booster(params | {"seed": params.get("seed", 0) + 1000 * k}, dataset) for k in range(n_lanes)]
+        self.boosters = [
+            lightgbm.Booster(params | {"seed": params.get("seed", 0) + 1000 * k}, dataset) for k in range(n_lanes)
+        ]
         self.can_split = any(dataset.feature_num_bin(i) > 1 for i in range(len(self.features)))
 
     def grow(self, gradient: Vector, hessian: Vector, lane: int = 0) -> tuple[Forest, Vector] | None:
         """A tree with no leaf values yet, and the gain of each split. None if no split gains anything."""
         if not self.can_split:
             return None
+        _silence_this_thread()
         booster = self.boosters[lane % self.n_lanes]
         if booster.update(fobj=lambda _pred, _data: (gradient, hessian)):
             return None
@@ -67,6 +80,13 @@ def splittable(features: Features, min_rows: int) -> Index:
     counts = np.diff(features.sparse_columns[0])
     commonest = np.argsort(-counts, kind="stable")[:MAX_SPARSE_FEATURES]
     return np.sort(commonest[counts[commonest] >= min_rows])
+
+
+def _silence_this_thread() -> None:
+    """LightGBM keeps a verbosity for each thread, and sets it only where it reads parameters."""
+    if not hasattr(_THIS_THREAD, "is_silent"):
+        _dataset(np.zeros((1, 1)), categorical=[], params=FIXED_PARAMS)
+        _THIS_THREAD.is_silent = True
 
 
 def _dataset(table: Any, bins: Any = None, *, categorical: list[int], params: dict[str, Any]) -> Any:

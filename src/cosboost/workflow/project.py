@@ -11,7 +11,7 @@ from cosboost.errors import InputError
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the config, the examples and the pipeline inside the package; a checkout has them at its root.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
-EXAMPLES = ("data/nyc_weather_change.csv", "data/flights.parquet")
+EXAMPLES = ("data/nyc_weather_change.csv", "data/flights.parquet", "data/spectra.parquet")
 SECTIONS = ("data", "split", "scaler", "weights", "objective", "model", "evaluate")
 
 

@@ -1,0 +1,116 @@
+"""Training the members of a model on one set of rows, and averaging them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cosboost._utils.communicator import Communicator
+from cosboost._utils.threads import thread_map
+from cosboost._utils.typing import Matrix
+from cosboost.model.encoder import FeatureEncoder
+from cosboost.model.forest import Forest
+from cosboost.model.predictor import Predictor
+from cosboost.model.scaling import Scaling
+from cosboost.model.smooth import merged
+from cosboost.training.batches import Batch, RowSelection
+from cosboost.training.blending import member_weights
+from cosboost.training.member import Member, MemberTrainer
+from cosboost.training.params import SHARD_ROWS, TableSize
+from cosboost.training.ridge import RidgeSearch
+from cosboost.training.settings import TrainingSettings
+from cosboost.training.target_basis import find_target_basis
+from cosboost.training.tree_learner import splittable
+
+MAX_SHARDS = 8
+MAX_VALIDATION_ROWS = 2 * SHARD_ROWS  # More would cost time and change no decision.
+
+
+@dataclass
+class EnsembleTrainer:
+    settings: TrainingSettings
+    encoder: FeatureEncoder
+    scaling: Scaling
+    communicator: Communicator
+    threads: int
+    on_rounds: Callable[[int], object]
+    rows: RowSelection
+    non_negative: bool
+    basis: Matrix | None = None  # of the targets
+    _shards: list[Batch] = field(default_factory=list)
+
+    def train(self, valid: RowSelection) -> list[Member]:
+        """The members that count in the average, with their weights."""
+        allreduce = self.communicator.allreduce
+        n_rows, n_valid = int(allreduce(len(self.rows) * (valid is not self.rows))), int(allreduce(len(valid)))
+        self._cut(SHARD_ROWS)
+        batch = self._batch(valid.shards(-(-len(valid) // MAX_VALIDATION_ROWS), self._rng())[0])
+        if n_rows and not (callable(self.settings.objective) or self.communicator.is_distributed):
+            batch = self._reduce_targets(batch)
+        n_sparse = len(splittable(self._shards[0].features, min_rows=5))
+        params = self.settings.boosting_params(
+            TableSize(n_rows, n_valid, len(self.encoder.dense), n_sparse, batch.targets.shape[1])
+        )
+        if self.communicator.is_distributed:  # LightGBM links the processes for one model at a time.
+            params = params[:1]
+        encoder = self.encoder if params[0].linear else None
+        ridges = RidgeSearch(encoder, self._shards, batch, self.communicator, self.threads).best(
+            [(each.n_centres, each.gamma) for each in params], self.settings.seed
+        )
+        if (first := self._trainer(0, self.threads).train_unless_sharp(params[0], ridges[0], batch)) is None:
+            params = [quick.thorough(n_rows) for quick in params]
+            self._cut(params[0].shard_rows)
+        members = [first] if first else []
+        members += self._each(range(len(members), len(params)), lambda t, i: t.train(params[i], ridges[i], batch))
+        weights = member_weights([member.score for member in members], params[0].tolerance)
+        return [replace(m, weight=float(w / weights.sum())) for m, w in zip(members, weights, strict=True) if w]
+
+    def retrain(self, members: list[Member]) -> list[Member]:
+        """By the decisions that the validation rows made before."""
+        self._cut(members[0].params.shard_rows)
+        distinct = {id(member.ridge): member.ridge for member in members}
+        ridges = {key: ridge.refit(self._shards, self.communicator, self.threads) for key, ridge in distinct.items()}
+
+        def retrain(trainer: MemberTrainer, i: int) -> Member:
+            return replace(trainer, seed=members[i].seed).retrain(members[i], ridges[id(members[i].ridge)])
+
+        return self._each(range(len(members)), retrain)
+
+    def averaged(self, members: list[Member]) -> Predictor:
+        """The members' weighted mean, with each brought to the same typical length first."""
+        smooth = merged([member.smooth(member.weight / member.length) for member in members])
+        forest = Forest.concatenate([member.forest.scaled_by(member.weight / member.length) for member in members])
+        return Predictor(smooth, forest, self.basis, self.non_negative)
+
+    def _cut(self, shard_rows: int) -> None:
+        """Cut the rows into shards of at least this size, and into no more than there will be rounds."""
+        most = 1 if self.communicator.is_distributed else min(MAX_SHARDS, self.settings.n_estimators or MAX_SHARDS)
+        if (count := int(np.clip(len(self.rows) // shard_rows, 1, most))) != len(self._shards):
+            self._shards = []  # frees their memory first
+            self._shards = thread_map(self._batch, self.rows.shards(count, self._rng()), self.threads)
+
+    def _batch(self, rows: RowSelection) -> Batch:
+        batch = rows.batch(self.scaling, self.settings.center, self.non_negative)
+        return batch if self.basis is None else batch.projected(self.basis)
+
+    def _reduce_targets(self, valid: Batch) -> Batch:
+        self.basis = basis = find_target_basis(self.encoder, self._shards, valid, self.threads)
+        if basis is not None:
+            *self._shards, valid = thread_map(
+                lambda batch: batch.projected(basis), (*self._shards, valid), self.threads
+            )
+        return valid
+
+    def _each(self, numbers: range, work: Callable[[MemberTrainer, int], Member]) -> list[Member]:
+        """Members train side by side, which uses the cores better than sharing each one's work."""
+        threads = max(1, self.threads // max(len(numbers), 1))
+        return thread_map(lambda i: work(self._trainer(i, threads), i), numbers, self.threads)
+
+    def _trainer(self, number: int, threads: int) -> MemberTrainer:
+        seed = self.settings.seed + number
+        return MemberTrainer(
+            self.settings, self.encoder, self._shards, threads, seed, self.communicator, self.on_rounds
+        )
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.settings.seed)
