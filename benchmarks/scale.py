@@ -68,12 +68,12 @@ def run(job: str, contender: str, size: float, threads: int) -> dict:
     threadpool_limits(threads)
     n_rows, *widths = shape_of(job, size)
     draw = JOBS[job][0](*widths)
-    train, valid = draw(n_rows), draw(n_rows // 10)
+    train, valid, test = draw(n_rows), draw(n_rows // 10), draw(n_rows // 10)
+    del draw  # It holds the true coefficients, which are no part of the job.
     began = time.perf_counter()
     model = fit(train, valid, threads)
     result = {"seconds": time.perf_counter() - began, "input": megabytes(train) + megabytes(valid)}
     del train, valid  # Scoring must not set the peak either.
-    test = draw(n_rows // 10)
     if contender == "cosboost":
         return result | {"cosine": test.score(model.predict(test.X)), "saved": saved_megabytes(model)}
     return result | {"cosine": test.score(model(test.X))}

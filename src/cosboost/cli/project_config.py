@@ -16,6 +16,7 @@ from cosboost.workflow import project
 EXAMPLES = (
     "data/nyc_weather_change",
     "data/flights",
+    "data/spectra",
     "weights/wind",
     "weights/temperature",
     "experiment/wind_direction",

@@ -194,6 +194,14 @@ def _max_abs(a: Vector) -> float:
 def _units(cells: Vector, bounds: Index, units: Vector) -> None:
     for k in range(len(bounds) - 1):
         a, unit = cells[bounds[k] : bounds[k + 1]], units[bounds[k] : bounds[k + 1]]
+        aa = 0.0
+        for i in range(len(a)):
+            aa += np.float64(a[i]) * np.float64(a[i])
+        if _TINY < aa < _HUGE:
+            inverse = 1 / np.sqrt(aa)
+            for i in range(len(a)):
+                unit[i] = a[i] * inverse
+            continue
         largest, aa = _max_abs(a), 0.0
         for i in range(len(a)):
             aa += (a[i] / largest) * (a[i] / largest) if a[i] == a[i] else 0.0

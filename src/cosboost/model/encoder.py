@@ -17,7 +17,7 @@ from cosboost.model.schema import ColumnSchema, as_table, row_slice
 from cosboost.model.standardising import centre_and_scale, sparse_scale
 
 SAMPLE_ROWS, SAMPLE_CELLS = 8192, 2**22  # enough to find a column's centre and spread
-MAX_SPARSE_SHARE = 1 / 3  # of a sparse feature's cells that are not zero
+MAX_SPARSE_SHARE = 0.5  # of a sparse feature's cells that are not zero
 MIN_SPARSE_FEATURES = 128  # Fewer are as quick to treat as dense ones.
 LARGEST = 1e30  # Larger features would overflow float32 in a sum.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cosboost._utils.communicator import Communicator
 from cosboost._utils.duplicates import copy_groups, row_hashes
+from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.metrics.vectors import VectorLayout, counted_rows, observed_cells
 from cosboost.model.features import Features
@@ -15,7 +16,7 @@ from cosboost.model.scaling import Scaling
 VALIDATION_SHARE = 0.2
 MIN_GROUP_ROWS_IN_SHARD = 50  # for a part of a group to stand for the whole
 MIN_GROUPS = 5  # With fewer, rows are held out within the groups.
-BLOCK_CELLS = 2**20  # of the targets that are in float64 at once
+BLOCK_CELLS = 2**17  # of the targets that are in float64 at once
 
 
 @dataclass(frozen=True)
@@ -106,14 +107,17 @@ class RowSelection:
         )
         return VectorLayout.of((len(self), self.y.shape[1]), weight, groups, center, observed)
 
-    def batch(self, scaling: Scaling, center: bool, non_negative: bool) -> Batch:
+    def batch(self, scaling: Scaling, center: bool, non_negative: bool, threads: int = 1) -> Batch:
         targets = np.empty((len(self), self.y.shape[1]), np.float32)
         height = len(self) if targets.shape[1] == 1 else max(1, BLOCK_CELLS // targets.shape[1])
-        for first in range(0, len(self), height):
+
+        def fill(first: int) -> None:
             block = self.part(slice(first, first + height))
             targets[first : first + height] = block.layout(center).standardised(
                 block.scaled_targets(scaling), np.float32
             )
+
+        thread_map(fill, range(0, len(self), height), threads)
         return Batch(self.features.take(self.chosen), targets, self.layout(center), non_negative)
 
     def _positions_of_rows(self, rng: np.random.Generator) -> Vector:

@@ -90,7 +90,7 @@ class EnsembleTrainer:
             self._shards = thread_map(self._batch, self.rows.shards(count, self._rng()), self.threads)
 
     def _batch(self, rows: RowSelection) -> Batch:
-        batch = rows.batch(self.scaling, self.settings.center, self.non_negative)
+        batch = rows.batch(self.scaling, self.settings.center, self.non_negative, self.threads)
         return batch if self.basis is None else batch.projected(self.basis)
 
     def _reduce_targets(self, valid: Batch) -> Batch:

@@ -4,7 +4,7 @@ Few dense terms and complete targets are solved by one Cholesky factorisation. S
 and targets with gaps take conjugate gradients, which that factorisation or the diagonal preconditions.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,7 +21,7 @@ from cosboost.training.design import BLOCK_ROWS, Design
 
 MIN_FACTORED_TERMS, MAX_FACTORED_TERMS = 1024, 4096  # In between, as many are factored as there are rows.
 MAX_KEPT_CELLS = 2**26  # of the dense terms, between iterations
-CHUNK = 32  # targets that iterate together; few enough for the processor's cache
+CHUNK, MANY_TERMS = 32, 2**16  # targets that iterate together; half as many with so many terms, to save memory
 MAX_ITERATIONS = 200
 TOLERANCE = 3e-4  # the share of the penalised error that an iteration must remove
 GRAM_PARTS = 4  # fixed, so that the number of threads does not change the order of the sums
@@ -104,7 +104,8 @@ class LeastSquares:
             factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
         if self.is_direct:
             return rounded(cho_solve(factor, self.cross, check_finite=False))
-        inverse, diagonal32 = (1 / (self.squares + diagonal)).astype(np.float32), diagonal.astype(np.float32)
+        share = 1 / self.communicator.world_size  # of the penalty, since every process adds it
+        inverse, diagonal32 = (1 / (self.squares + diagonal)).astype(np.float32), (diagonal * share).astype(np.float32)
 
         def precondition(residual: Matrix) -> Matrix:
             result = residual * inverse[:, None]
@@ -114,18 +115,20 @@ class LeastSquares:
 
         def penalise(coefficients: Matrix) -> Matrix:
             result = coefficients * diagonal32[:, None]
-            result[n_terms:size] += penalty.rbf @ coefficients[n_terms:size]
+            result[n_terms:size] += share * penalty.rbf @ coefficients[n_terms:size]
             return result
 
         solution = np.empty((len(diagonal), self.shards[0].targets.shape[1]), np.float32)
 
+        width = CHUNK if len(solution) < MANY_TERMS else CHUNK // 2
+
         def solve_chunk(first: int) -> None:
-            outputs = slice(first, first + CHUNK)
+            outputs = slice(first, first + width)
             solution[:, outputs] = self._iterate(
                 outputs, penalise, precondition, None if start is None else start[:, outputs]
             )
 
-        thread_map(solve_chunk, range(0, solution.shape[1], CHUNK), self.threads)
+        thread_map(solve_chunk, range(0, solution.shape[1], width), self.threads)
         return solution
 
     def model(self, coefficients: Matrix) -> SmoothModel:
@@ -137,20 +140,17 @@ class LeastSquares:
         weights = [_cell_weights(shard, outputs) for shard in self.shards]
         targets = [shard.targets[:, outputs] for shard in self.shards]
 
-        def gathered(per_row: Sequence[Matrix]) -> Matrix:
-            total = np.zeros((len(self.squares), targets[0].shape[1]), np.float32)
+        def gathered(per_row: Iterable[Matrix], total: Matrix) -> Matrix:
             for design, weight, values in zip(self.designs, weights, per_row, strict=True):
                 design.add_transposed_times(np.multiply(values, weight, order="C"), total)
             return self.communicator.allreduce(total).astype(np.float32, copy=False)
 
         def normal_matrix(coefficients: Matrix) -> Matrix:
-            result = gathered([design.times(coefficients) for design in self.designs])
-            result += penalise(coefficients)
-            return result
+            return gathered((design.times(coefficients) for design in self.designs), penalise(coefficients))
 
         squares = sum(np.sum(weight * t * t, dtype=np.float64) for weight, t in zip(weights, targets, strict=True))
         error = self.communicator.allreduce(squares)
-        return conjugate_gradients(normal_matrix, precondition, gathered(targets), error, start)
+        return conjugate_gradients(normal_matrix, precondition, gathered(targets, np.zeros((len(self.squares), targets[0].shape[1]), np.float32)), error, start)
 
 
 Operator = Callable[[Matrix], Matrix]
@@ -159,9 +159,12 @@ Operator = Callable[[Matrix], Matrix]
 def conjugate_gradients(
     apply: Operator, precondition: Operator, b: Matrix, error: float, start: Matrix | None
 ) -> Matrix:
-    """Solve apply(x) = b for each column. `error` is what the least-squares objective is at x = 0."""
-    x, residual = (np.zeros_like(b), b) if start is None else (start.copy(), b - apply(np.ascontiguousarray(start)))
-    floor, error = 1e-6 * error, error - (0 if start is None else _dots(x, b + residual).sum())
+    """Solve apply(x) = b for each column, overwriting b. `error` is what the least-squares objective is at x = 0."""
+    x, residual, floor = np.zeros_like(b) if start is None else start.copy(), b, 1e-6 * error
+    if start is not None:
+        error -= _dots(x, residual).sum()
+        residual -= apply(x)
+        error -= _dots(x, residual).sum()
     direction = precondition(residual)
     size = _dots(residual, direction)
     for _ in range(MAX_ITERATIONS):
@@ -172,9 +175,11 @@ def conjugate_gradients(
         if gain <= TOLERANCE * max(error, floor):
             break
         _add_multiples(residual, -step, curved)
-        previous_size, previous, direction = size, direction, precondition(residual)
-        size = _dots(residual, direction)
-        _add_multiples(direction, _ratio(size, previous_size), previous)
+        del curved
+        following = precondition(residual)
+        previous_size, size = size, _dots(residual, following)
+        _add_multiples(following, _ratio(size, previous_size), direction)
+        direction = following
     return x
 
 

@@ -9,6 +9,7 @@ Preset = Literal["default", "best"]
 Trees = Literal["shared", "per_output"]
 StartKind = Literal["auto", "linear", "constant"]
 FINE_BINS = 255
+MIN_TOLERANCE = 0.001
 MIN_SUBSAMPLE_ROWS = 20  # LightGBM fails if a draw holds no row.
 SHARD_ROWS = 32_000  # One tree sees at least this many rows, where there are so many.
 
@@ -30,7 +31,7 @@ class BoostingParams:
     extra_trees: bool = False
     reg_lambda: float = 30.0  # shrinks a leaf towards its parent, not towards zero
 
-    tolerance: float = 0.002  # the share of the error that `early_stopping_rounds` must remove
+    tolerance: float = MIN_TOLERANCE  # the share of the error that `early_stopping_rounds` must remove
     softness: float = 0.6  # κ
     recent_direction_rate: float = 0.6  # the share of trees that project the gradient on recent leaves
     start_shrinkage: float = 0.3  # From only part of the ridge fit, trees learn a model unlike it, which blends well.
@@ -133,7 +134,7 @@ def _for_dense(start: StartKind, table: TableSize, n_features: int) -> BoostingP
         max_bin=int(np.clip(n_rows // 60, 63, FINE_BINS)),
         colsample_bytree=round(colsample, 3),
         # A smaller gain would be lost in the noise of so few rows.
-        tolerance=max(BoostingParams.tolerance, 0.15 / table.n_valid**0.5),
+        tolerance=max(MIN_TOLERANCE, 0.15 / table.n_valid**0.5),
         linear=start != "constant",
         n_centres=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
     )
@@ -152,7 +153,7 @@ def _for_sparse(dense: BoostingParams, sparse_share: float) -> BoostingParams:
         colsample_bytree=round(towards("colsample_bytree", max(0.8, dense.colsample_bytree)), 3),
         learning_rate=round(towards("learning_rate", min(2 * dense.learning_rate, 0.38)), 3),
         early_stopping_rounds=round(towards("early_stopping_rounds", 80)),
-        tolerance=towards("tolerance", 2 * BoostingParams.tolerance),
+        tolerance=towards("tolerance", 4 * MIN_TOLERANCE),
     )
 
 

@@ -21,10 +21,12 @@ from cosboost.training.rbf import rbf_basis, rbf_penalty, rms_slopes
 
 # A linear term's penalty is a strength times the summed variance of all terms.
 STRENGTH_STEP, MIN_STRENGTH, MAX_STRENGTH = 10**0.5, 3e-3, 1e3
+MIN_STEP_GAIN = 1e-4  # of the error
 RBF_STRENGTH, LINEAR_STRENGTH_BESIDE_RBF = 0.3, 3.0  # where the search with RBF features begins
 # A term whose mean moves between the training and the validation rows, such as the month, will move further still.
 # For each squared deviation that it moves, its penalty is this much higher and its length scale this much longer.
 DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
+MIN_DRIFT, MIN_GAIN_WITH_DRIFT = 0.05, 0.02  # Such terms are trusted after all if that removes this share of the error.
 MAX_LEVELS = 32  # of a categorical feature that get a term
 MIN_TERMS_TO_REWEIGHT = 32
 MIN_PRIOR = 0.03  # of the mean prior variance, so that reweighting removes no term altogether
@@ -84,7 +86,8 @@ class RidgeSearch:
             *self._train, self._valid = (batch.projected(mixtures) for batch in (*self.shards, self._valid))
         choices = [terms, linear_terms(self.encoder, COMPRESSED)] if self.encoder and not is_wide else [terms]
         threads = 1 if self.communicator.is_distributed else self.threads
-        self._even = self._linear = max(thread_map(self._evenly_penalised, choices, threads), key=attrgetter("cosine"))
+        self._even, self._term_drift = max(thread_map(self._evenly_penalised, choices, threads), key=lambda found: found[0].cosine)
+        self._linear = self._even
         if len(self._even.coefficients) > MIN_TERMS_TO_REWEIGHT:
             self._linear = max(self._even, self._reweighted(self._even), key=attrgetter("cosine"))
 
@@ -96,11 +99,19 @@ class RidgeSearch:
         fits = {key: self._on_all(candidate) for key, candidate in {id(each): each for each in found}.items()}
         return [fits[id(candidate)] for candidate in found]
 
-    def _evenly_penalised(self, terms: Matrix) -> _Candidate:
+    def _evenly_penalised(self, terms: Matrix) -> tuple[_Candidate, Vector]:
+        """The fit, and the drift of each term that it was penalised for."""
         problem, valid = self._designs(Basis.linear(terms))
-        variance = rounded(problem.variance.sum()).item() or 1.0
-        dense = variance * (1 + DRIFT_PENALTY * self._drift(problem, valid))
-        return self._best_strength(problem, valid, Penalty.diagonal(dense, np.full(problem.n_sparse, variance)), 1.0)
+        variance, drift = rounded(problem.variance.sum()).item() or 1.0, self._drift(problem, valid)
+
+        def fit(drift: Vector) -> _Candidate:
+            penalty = Penalty.diagonal(variance * (1 + DRIFT_PENALTY * drift), np.full(problem.n_sparse, variance))
+            return self._best_strength(problem, valid, penalty, 1.0)
+
+        cautious = fit(drift)
+        if drift.max(initial=0) > MIN_DRIFT and _is_better(plain := fit(0 * drift), cautious, MIN_GAIN_WITH_DRIFT):
+            return plain, 0 * drift
+        return cautious, drift
 
     def _reweighted(self, fit: _Candidate) -> _Candidate:
         """A step of automatic relevance determination (MacKay, 1992): large coefficients get a lower penalty."""
@@ -122,7 +133,7 @@ class RidgeSearch:
         explained = self._even.squared_slopes * problem.variance
         if not (n_centres and problem.is_factored and explained[:size].sum() > MIN_DENSE_SHARE * explained.sum()):
             return linear
-        trust = 1 / (1 + DRIFT_WIDENING * self._drift(problem, linear.valid)) ** 2
+        trust = 1 / (1 + DRIFT_WIDENING * self._term_drift) ** 2
         penalty = self._even.penalty.scaled_by(LINEAR_STRENGTH_BESIDE_RBF / RBF_STRENGTH)
         if len(problem.sparse_terms):
             penalty = linear.penalty.scaled_by(linear.strength / RBF_STRENGTH)
@@ -138,7 +149,7 @@ class RidgeSearch:
                 slopes[order] = rms_slopes(basis, fits[0].coefficients, self._train[0].features, rng)
                 slopes = self.communicator.allreduce(slopes)
         best = max(fits, key=attrgetter("cosine"))
-        return best if 1 - best.cosine < (1 - linear.cosine) * (1 - MIN_RBF_GAIN) else linear
+        return best if _is_better(best, linear, MIN_RBF_GAIN) else linear
 
     def _designs(self, basis: Basis) -> tuple[LeastSquares, Design]:
         problem = LeastSquares(basis, self.encoder is not None, self._train, self.communicator, self.threads)
@@ -164,7 +175,7 @@ class RidgeSearch:
         for step in (1 / STRENGTH_STEP, STRENGTH_STEP):
             while MIN_STRENGTH < best.strength * step < MAX_STRENGTH:
                 trial = solved(best.strength * step, best.coefficients)
-                if trial.cosine <= best.cosine + 1e-4 * (1 - best.cosine) + 1e-7:
+                if not _is_better(trial, best, MIN_STEP_GAIN):
                     break
                 best = trial
             if best.strength != strength:
@@ -190,6 +201,10 @@ class RidgeSearch:
         return np.bincount(
             features, rounded(self._linear.squared_slopes * problem.variance), n_dense + problem.n_sparse
         )
+
+
+def _is_better(new: _Candidate, old: _Candidate, share_of_error: float) -> bool:
+    return new.cosine - old.cosine > share_of_error * (1 - old.cosine) + 1e-7
 
 
 def linear_terms(encoder: FeatureEncoder, number: int) -> Matrix:

@@ -21,12 +21,13 @@ from cosboost.training.ridge import linear_terms
 
 MIN_TARGETS = 64
 RANKS = (16, 24, 32, 48, 64), (96, 128, 192, 256), (384, 512, 768, 1024), (2048, 4096)  # tried a set at a time
-PROBES = 16  # random mixtures of what a rank leaves out, which a ridge fit tries to predict
+PROBES = 8  # random mixtures of what a rank leaves out, which a ridge fit tries to predict
 PROBE_STRENGTH = 1.0
-MAX_LOSS = 0.004  # the share of the squared error that the predictable part of what is left out may be
+MAX_LOSS = 0.002  # the share of the squared error that the predictable part of what is left out may be
 # The next components are also kept, for the trees, if they hold this share of what is left out, and are so much larger
 # than its average one.
 MIN_BAND_SHARE, MIN_BAND_EXCESS = 0.1, 2
+POWER_STEPS = 3
 BLOCK_ROWS = 1024
 
 
@@ -49,7 +50,9 @@ def find_target_basis(encoder: FeatureEncoder, train: Sequence[Batch], valid: Ba
 
 
 def _principal_components(targets: Matrix, count: int, rng: np.random.Generator, threads: int) -> Matrix:
-    """Uncentred, by two steps of subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+    """Uncentred: exact where that is cheap, and otherwise by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+    if targets.shape[1] <= 2 * POWER_STEPS * count:
+        return _leading_directions(targets)[:count]
     blocks = [targets[first : first + BLOCK_ROWS] for first in range(0, len(targets), BLOCK_ROWS)]
 
     def combined(weights: Matrix) -> Matrix:
@@ -57,10 +60,14 @@ def _principal_components(targets: Matrix, count: int, rng: np.random.Generator,
         return np.hstack(thread_map(lambda part: weights.T @ part, columns, threads))
 
     scores = rng.standard_normal((len(targets), count), np.float32)
-    for _ in range(2):
+    for _ in range(POWER_STEPS):
         span = _orthonormal(combined(scores))
         scores = np.vstack(thread_map(lambda block, span=span: block @ span.T, blocks, threads))  # type: ignore[misc]
-    return np.linalg.eigh((scores.T @ scores).astype(np.float64))[1][:, ::-1].T.astype(np.float32) @ span
+    return _leading_directions(scores) @ span
+
+
+def _leading_directions(table: Matrix) -> Matrix:
+    return np.ascontiguousarray(np.linalg.eigh((table.T @ table).astype(np.float64))[1][:, ::-1].T, np.float32)
 
 
 def _orthonormal(rows: Matrix) -> Matrix:
