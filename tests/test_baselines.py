@@ -6,7 +6,7 @@ from pytest import approx
 from support import REFERENCE
 
 from cosboost import constant_baseline, cosine_score, pairwise_baseline
-from cosboost.baselines import ConstantBaseline, random_cosines
+from cosboost.baselines import ConstantBaseline
 from cosboost.metrics.vectors import VectorLayout
 
 
@@ -19,8 +19,8 @@ def test_reference_values(case):
     )
     assert constant_baseline(train, train) == approx(case["constant_in_sample"])
     assert constant_baseline(train, test) == approx(case["constant_train_to_test"])
-    mean_units = np.tile(ConstantBaseline.fit(VectorLayout.of(train.shape), train).mean_unit, (len(test), 1))
-    assert random_cosines(VectorLayout.of(test.shape), test, mean_units).mean() == approx(
+    baseline = ConstantBaseline.fit(VectorLayout.of(train.shape), train)
+    assert baseline.random_cosines(VectorLayout.of(test.shape), test).mean() == approx(
         case["random_draw_train_to_test"]
     )
 

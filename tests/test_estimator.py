@@ -20,7 +20,8 @@ from support import ROOT, make_xy, shell
 from cosboost import CosineRegressor, InputError, TargetScaler, cosine_score, cosine_scorer
 from cosboost.metrics.vectors import unit_rows
 from cosboost.scalers.fitting import Method
-from cosboost.training import member, trainer
+from cosboost.training import ensemble
+from cosboost.training.tree_learner import TreeLearner
 
 X, Y = make_xy(1500)
 TRAIN, VALID, TEST = ((X[rows], Y[rows]) for rows in (slice(900), slice(900, 1200), slice(1200, None)))
@@ -173,7 +174,7 @@ def test_a_table_in_several_shards(grouped, monkeypatch):
     X, y = make_xy(9000)
     y, groups = (y["b"], np.arange(9000) % 500) if grouped else (y, None)
     whole = CosineRegressor("mean_abs").fit(X, y, groups=groups)
-    monkeypatch.setattr(trainer, "SHARD_ROWS", 1500)
+    monkeypatch.setattr(ensemble, "SHARD_ROWS", 1500)
     sharded = CosineRegressor("mean_abs").fit(X, y, groups=groups)
     true = TEST[1]["b"] if grouped else TEST[1]
     assert sharded.score(TEST[0], true) == approx(whole.score(TEST[0], true), abs=0.01)
@@ -182,19 +183,18 @@ def test_a_table_in_several_shards(grouped, monkeypatch):
 
 @pytest.mark.parametrize("preset", ["default", "best"])
 def test_the_thread_count_changes_nothing(preset, monkeypatch):
-    learners, learner = [], member.TreeLearner
+    threads, grow = set(), TreeLearner.grow
 
-    def recorded(features, params, **options):
-        learners.append((threading.get_ident(), params["num_threads"]))
-        return learner(features, params=params, **options)
+    def recorded(*arguments):
+        threads.add(threading.get_ident())
+        return grow(*arguments)
 
-    monkeypatch.setattr(member, "TreeLearner", recorded)
+    monkeypatch.setattr(TreeLearner, "grow", recorded)
     X, y = make_xy(60_000 if preset == "default" else 400)
     one = CosineRegressor(preset=preset, n_jobs=1, n_estimators=30).fit(X, y).predict(X)
-    assert {threads for _, threads in learners} == {1} and len(set(learners)) == 1
-    learners.clear()
-    assert_array_equal(CosineRegressor(preset=preset, n_jobs=2, n_estimators=30).fit(X, y).predict(X), one)
-    assert sum(threads for _, threads in set(learners)) >= 2
+    assert len(threads) == 1
+    assert_array_equal(CosineRegressor(preset=preset, n_jobs=4, n_estimators=30).fit(X, y).predict(X), one)
+    assert len(threads) >= 2
 
 
 def test_importances_find_the_features_that_matter():
@@ -228,7 +228,8 @@ def test_every_softened_form_matches_the_analytic_one_in_any_units(example):
 
 def not_applying(estimator):
     if isinstance(estimator, CosineRegressor):
-        return {"check_sample_weight_equivalence_on_dense_data": "Bins, leaf sizes and held-out rows count rows."}
+        reason = "Bins, leaf sizes and held-out rows count rows."
+        return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
     return {"check_fit1d": "A single target may come flat.", "check_fit2d_predict1d": "A single target may come flat."}
 
 

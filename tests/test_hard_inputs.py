@@ -12,7 +12,6 @@ from scipy import sparse
 from support import make_table, make_xy
 
 from cosboost import CosineRegressor, DataWarning, InputError, TargetScaler, cosine_score
-from cosboost._utils import limits
 from cosboost.scalers.fitting import Method
 
 X, Y = make_xy()
@@ -35,7 +34,7 @@ def test_small_steps_on_a_large_feature_are_seen():
     assert cosine_score(Y["b"], CosineRegressor().fit(shifted, Y["b"]).predict(shifted)) > 0.9
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("value", [-np.inf, np.inf])
 def test_a_bad_target_is_named(value):
     y = Y.copy()
     y.loc[7, "b"] = value
@@ -144,15 +143,15 @@ def test_a_target_among_the_features_is_refused():
 
 def test_limits():
     with pytest.raises(InputError, match="limit is 100,000"):
-        CosineRegressor().fit(np.zeros((2, 100_001)), np.eye(2))
+        CosineRegressor().fit(np.ones((2, 100_001)), np.eye(2))
     with pytest.raises(InputError, match="limit is 50,000"):
         CosineRegressor().fit(np.eye(2), np.eye(2).repeat(25_001, axis=1))
     with pytest.raises(InputError, match="categories in 'id'"):
         CosineRegressor().fit(pd.DataFrame({"id": np.arange(100_001).astype(str)}), np.arange(100_001))
     with pytest.raises(InputError, match="needs about"):
-        limits.refuse_beyond_memory(10**12, 10, 10)
-    with pytest.raises(InputError, match="toarray"):
-        CosineRegressor().fit(sparse.eye(3), np.eye(3))
+        CosineRegressor().fit(np.eye(2), sparse.csr_array((10**7, 50_000)))
+    with pytest.raises(InputError, match="limit is 16,777,216"):
+        CosineRegressor().fit(sparse.csr_array((2, 2**24 + 1)), np.eye(2))
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -203,11 +202,6 @@ def test_masked_features_are_missing():
     )
 
 
-def test_a_masked_target_is_never_read_as_its_fill_value():
-    with pytest.raises(InputError, match="NaN in row 0, column 1"):
-        cosine_score(np.ma.masked_equal([[3, 1e20, 4]], 1e20), [[3, 0, 4]])
-
-
 def test_a_column_of_dicts_gets_one_line():
-    with pytest.raises(InputError, match="'tags' holds"):
+    with pytest.raises(InputError, match="'tags' must hold a list of numbers"):
         CosineRegressor().fit(X.assign(tags=[{"k": 1}] * len(X)), Y)

@@ -15,7 +15,7 @@ from cosboost.metrics.vectors import VectorLayout, observed_cells, unit_rows
 # Where some targets were not observed, neither baseline has a closed form.
 PAIR_CELLS = 2**22  # in the seeded pairs
 SAMPLE_ROWS = 1024  # of the training table, to draw a random target from
-CONSTANT_STEPS, CONSTANT_SOFTNESS = 12, 0.05
+CONSTANT_STEPS, CONSTANT_SOFTNESS = 20, 0.05
 
 
 def pairwise_baseline(
@@ -151,7 +151,10 @@ def _best_constant_with_gaps(layout: VectorLayout, y: Matrix, weight: Vector, co
         p = layout.cells(pred).reshape(shape)
         rho2 = np.sum(p * p, axis=1) + CONSTANT_SOFTNESS**2 * share
         descent = (weight / rho2**0.5) @ (units - (np.sum(p * units, axis=1) / rho2)[:, None] * p)
-        constant = constant + total(descent) / np.maximum(total((weight / rho2) @ observed), 1e-300)
+        # The true hessian is about the cosine times this one.
+        constant = constant + total(descent) / max(found[-1][0] / total(weight.sum()), 0.25) / np.maximum(
+            total((weight / rho2) @ observed), 1e-300
+        )
     return max(found, key=lambda step: step[0])[1]
 
 

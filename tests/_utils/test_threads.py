@@ -6,7 +6,7 @@ from support import make_xy, shell
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from cosboost import CosineRegressor
-from cosboost._utils.threads import thread_count
+from cosboost._utils.threads import Workers, thread_count
 
 FORKED_FIT = """
 import multiprocessing, numpy as np
@@ -14,7 +14,7 @@ from cosboost import CosineRegressor
 
 def fit():
     X = np.random.default_rng(0).normal(size=(20_000, 12))
-    CosineRegressor(n_jobs=2, n_estimators=4).fit(X, X[:, :2])
+    CosineRegressor(n_jobs=4, n_estimators=4).fit(X, X[:, :2])
 
 fit()
 child = multiprocessing.get_context("fork").Process(target=fit, daemon=True)
@@ -56,3 +56,15 @@ def test_overlapping_fits_restore_the_blas_threads():
 def test_a_jobs_share_of_the_cores_is_respected(variable, monkeypatch):
     monkeypatch.setenv(variable, "1")
     assert (thread_count(None), thread_count(-1), thread_count(3)) == (1, 1, 3)
+
+
+def test_workers_keep_the_order_and_pass_on_an_error():
+    with Workers(3) as workers:
+        assert workers.map(lambda x: x * x, range(50)) == [x * x for x in range(50)]
+        with pytest.raises(ZeroDivisionError):
+            workers.map(lambda x: 1 / x, range(-20, 20))
+
+
+def test_lightgbm_prints_nothing_from_other_threads(capfd):
+    CosineRegressor(n_jobs=2, n_estimators=40, min_child_samples=2000).fit(*make_xy(9000))
+    assert capfd.readouterr() == ("", "")

@@ -79,7 +79,7 @@ def test_columns_are_matched_by_name():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"y_true": np.where(TRUE == 12, np.nan, TRUE)}, "y_true has NaN in row 1, column 1"),
+        ({"y_true": np.where(TRUE == 12, np.inf, TRUE)}, "y_true has inf in row 1, column 1"),
         ({"y_pred": np.where(PRED == 3, np.inf, PRED)}, "y_pred has inf in row 2, column 1"),
         ({"y_pred": PRED[:2]}, "shape"),
         ({"y_true": [["a", "b"]]}, "table of numbers"),

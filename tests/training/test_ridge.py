@@ -7,7 +7,7 @@ from cosboost._utils.communicator import LOCAL
 from cosboost.metrics.vectors import VectorLayout
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.training.batches import Batch
-from cosboost.training.params import automatic_params
+from cosboost.training.params import TableSize, automatic_params
 from cosboost.training.ridge import RidgeSearch
 
 
@@ -19,9 +19,9 @@ def search(X, y, start="auto", weight=None):
         Batch(encoder.encode(X[rows]), layout.standardised(y[rows], np.float32), layout)
         for rows, layout in zip((slice(half), slice(half, None)), layouts, strict=True)
     )
-    params = automatic_params("default", start, half, half, X.shape[1], y.shape[1])[0]
+    params = automatic_params("default", start, TableSize(half, half, X.shape[1], 0, y.shape[1]))[0]
     found = RidgeSearch(encoder, [train], valid, LOCAL, threads=1)
-    return found.with_rbf(params.n_centres, params.gamma, np.random.default_rng(0)), train
+    return found.best([(params.n_centres, params.gamma)], seed=0)[0], train
 
 
 def test_the_linear_fit_is_scikit_learns_weighted_ridge():
@@ -47,7 +47,7 @@ def test_rbf_features_are_kept_only_where_the_signal_is_curved(curved):
 def test_noisier_targets_get_a_higher_penalty():
     rng = np.random.default_rng(2)
     X, noise = rng.normal(size=(300, 60)), rng.normal(size=(300, 3))
-    clean, noisy = (search(X, 3 + X[:, :3] + level * noise, "linear")[0].penalty.terms.sum() for level in (0.01, 5))
+    clean, noisy = (search(X, 3 + X[:, :3] + level * noise, "linear")[0].penalty.terms[:3].sum() for level in (0.01, 5))
     assert noisy > 10 * clean
 
 
@@ -57,3 +57,18 @@ def test_a_feature_that_drifts_is_trusted_less():
     X[1000:, 0] += 3
     penalties = search(X, X[:, 1:] + rng.normal(size=(2000, 2)), "linear")[0].penalty.terms
     assert penalties[0] > 50 * penalties[1:].max()
+
+
+def test_a_feature_that_drifts_is_trusted_if_the_validation_rows_need_it():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(200, 25))
+    X[100:, 0] += 3
+    penalties = search(X, X[:, :3] + rng.normal(size=(200, 3)), "linear")[0].penalty.terms
+    assert penalties[0] == penalties[1]
+
+
+def test_features_that_matter_get_a_lower_penalty():
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(400, 100))
+    penalties = search(X, X[:, :4] + rng.normal(size=(400, 4)), "linear")[0].penalty.terms
+    assert 5 * penalties[:4].max() < np.median(penalties)

@@ -57,7 +57,11 @@ def as_targets(y: ArrayLike, what: str = "y", *, check_finite: bool = True, allo
     if y is None:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
     values = _as_float_table(as_pandas(y), what)
-    if check_finite and not np.isfinite([values.min(), values.max()]).all() and (bad := np.isinf(values) if allow_nan else ~np.isfinite(values)).any():
+    if (
+        check_finite
+        and not np.isfinite([values.min(), values.max()]).all()
+        and (bad := np.isinf(values) if allow_nan else ~np.isfinite(values)).any()
+    ):
         row, column = np.argwhere(bad)[0]
         name = (column_names(y) or range(values.shape[1]))[column]
         found = "NaN" if np.isnan(values[row, column]) else "inf"

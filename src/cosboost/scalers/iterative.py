@@ -59,6 +59,8 @@ def _weiszfeld(columns: WeightedColumns, centre: Vector, scale: Vector) -> tuple
     offsets = columns.filled(columns.values - centre)
     scaled = offsets * scale
     distance = np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
+    if columns.observed is not None:  # A row with one observed target would otherwise hold the centre at its value.
+        distance = np.hypot(distance, 1e-3 * distance.mean())
     inverse_distance = np.divide(columns.fraction, distance, out=np.zeros(len(distance)), where=distance > 0)
     resultant = np.einsum("i,ij->j", inverse_distance, offsets)
     length = float(np.linalg.norm(resultant * scale))

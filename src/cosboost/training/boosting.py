@@ -25,13 +25,13 @@ class Shard:
     features: Features
     initial_pred: Callable[[], Matrix]
     derivatives: Callable[[Matrix], tuple[Matrix, Matrix]]
-    make_learner: Callable[[Features], TreeLearner]
+    make_learner: Callable[[], TreeLearner]
     n_trees_added: int = 0
     _state: tuple[TreeLearner, Matrix] | None = None
 
     def after(self, trees: list[Forest]) -> Round:
         """The derivatives after these trees, of which only the new ones are evaluated."""
-        learner, pred = self._state = self._state or (self.make_learner(self.features), self.initial_pred())
+        learner, pred = self._state = self._state or (self.make_learner(), self.initial_pred())
         if len(trees) > self.n_trees_added:
             Forest.concatenate(trees[self.n_trees_added :]).add_to(pred, self.features)
             self.n_trees_added = len(trees)

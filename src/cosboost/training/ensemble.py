@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +18,16 @@ from cosboost.model.smooth import merged
 from cosboost.training.batches import Batch, RowSelection
 from cosboost.training.blending import member_weights
 from cosboost.training.member import Member, MemberTrainer
-from cosboost.training.params import SHARD_ROWS, TableSize
-from cosboost.training.ridge import RidgeSearch
+from cosboost.training.params import SHARD_ROWS, BoostingParams, TableSize
+from cosboost.training.ridge import RidgeFit, RidgeSearch
 from cosboost.training.settings import TrainingSettings
+from cosboost.training.sharpness import residual_structure
 from cosboost.training.target_basis import find_target_basis
-from cosboost.training.tree_learner import splittable
+from cosboost.training.tree_learner import BinnedFeatures, splittable
 
 MAX_SHARDS = 8
+SHARP_GAIN = 0.25  # Where trees remove this share of the ridge fit's error, thorough ones remove clearly more.
+MIN_THOROUGH_ROUNDS = 200  # A user who allows fewer wants a quick fit.
 MAX_VALIDATION_ROWS = 2 * SHARD_ROWS  # More would cost time and change no decision.
 
 
@@ -38,6 +43,7 @@ class EnsembleTrainer:
     non_negative: bool
     basis: Matrix | None = None  # of the targets
     _shards: list[Batch] = field(default_factory=list)
+    _binned: dict[int, list[BinnedFeatures]] = field(default_factory=dict)
 
     def train(self, valid: RowSelection) -> list[Member]:
         """The members that count in the average, with their weights."""
@@ -47,27 +53,21 @@ class EnsembleTrainer:
         batch = self._batch(valid.shards(-(-len(valid) // MAX_VALIDATION_ROWS), self._rng())[0])
         if n_rows and not (callable(self.settings.objective) or self.communicator.is_distributed):
             batch = self._reduce_targets(batch)
-        n_sparse = len(splittable(self._shards[0].features, min_rows=5))
+        n_sparse = len(splittable(self._shards[0].features))
         params = self.settings.boosting_params(
             TableSize(n_rows, n_valid, len(self.encoder.dense), n_sparse, batch.targets.shape[1])
         )
         if self.communicator.is_distributed:  # LightGBM links the processes for one model at a time.
             params = params[:1]
-        encoder = self.encoder if params[0].linear else None
-        ridges = RidgeSearch(encoder, self._shards, batch, self.communicator, self.threads).best(
-            [(each.n_centres, each.gamma) for each in params], self.settings.seed
-        )
-        if (first := self._trainer(0, self.threads).train_unless_sharp(params[0], ridges[0], batch)) is None:
-            params = [quick.thorough(n_rows) for quick in params]
-            self._cut(params[0].shard_rows)
-        members = [first] if first else []
-        members += self._each(range(len(members), len(params)), lambda t, i: t.train(params[i], ridges[i], batch))
+        ridges = self._bin(params, meanwhile=partial(self._search_ridges, params, batch))
+        members = self._members(params, ridges, batch, n_rows)
         weights = member_weights([member.score for member in members], params[0].tolerance)
         return [replace(m, weight=float(w / weights.sum())) for m, w in zip(members, weights, strict=True) if w]
 
     def retrain(self, members: list[Member]) -> list[Member]:
         """By the decisions that the validation rows made before."""
         self._cut(members[0].params.shard_rows)
+        self._bin([member.params for member in members])
         distinct = {id(member.ridge): member.ridge for member in members}
         ridges = {key: ridge.refit(self._shards, self.communicator, self.threads) for key, ridge in distinct.items()}
 
@@ -82,11 +82,49 @@ class EnsembleTrainer:
         forest = Forest.concatenate([member.forest.scaled_by(member.weight / member.length) for member in members])
         return Predictor(smooth, forest, self.basis, self.non_negative)
 
+    def _search_ridges(self, params: list[BoostingParams], valid: Batch) -> list[RidgeFit]:
+        encoder = self.encoder if params[0].linear else None
+        search = RidgeSearch(encoder, self._shards, valid, self.communicator, self.threads)
+        return search.best([(each.n_centres, each.gamma) for each in params], self.settings.seed)
+
+    def _members(self, params: list[BoostingParams], ridges: list[RidgeFit], valid: Batch, n_rows: int) -> list[Member]:
+        """Trained quickly, unless the ridge fit's residuals or the first members' gain call for more."""
+        first, members = params[0], []
+        adaptive = first.linear and first.early_stopping_rounds and first.n_estimators >= MIN_THOROUGH_ROUNDS
+        found = residual_structure(ridges[0].model, self._shards[0], valid, first.max_bin) if adaptive else (0, 0)
+        has_pairs, has_fine_detail = self.communicator.allreduce(np.array(found))
+        if has_fine_detail:
+            params = [coarse.with_fine_bins() for coarse in params]
+        max_gain = SHARP_GAIN if adaptive else 1.0
+        if not has_pairs:
+            self._bin(params)
+            members = self._each(range(len(params))[:2], lambda t, i: t.train(params[i], ridges[i], valid, max_gain))
+        if has_pairs or any(member.gain > max_gain for member in members):
+            params, members = [quick.thorough(n_rows) for quick in params], []
+            self._cut(params[0].shard_rows)
+            self._bin(params)
+        return members + self._each(range(len(members), len(params)), lambda t, i: t.train(params[i], ridges[i], valid))
+
+    def _bin(self, params: list[BoostingParams], meanwhile: Callable[[], Any] = list) -> Any:
+        """Bin the shards as these members need them. Returns the result of `meanwhile`."""
+        wanted = sorted({each.max_bin for each in params if each.n_estimators} - self._binned.keys())
+        jobs: list[Callable[[], Any]] = [
+            partial(BinnedFeatures, shard.features, self.encoder.n_labels, max_bin, self.communicator)
+            for max_bin in wanted
+            for shard in self._shards
+        ]
+        result, *binned = thread_map(
+            lambda job: job(), [meanwhile, *jobs], 1 if self.communicator.is_distributed else self.threads
+        )
+        count = len(self._shards)
+        self._binned |= {max_bin: binned[k * count : (k + 1) * count] for k, max_bin in enumerate(wanted)}
+        return result
+
     def _cut(self, shard_rows: int) -> None:
         """Cut the rows into shards of at least this size, and into no more than there will be rounds."""
         most = 1 if self.communicator.is_distributed else min(MAX_SHARDS, self.settings.n_estimators or MAX_SHARDS)
         if (count := int(np.clip(len(self.rows) // shard_rows, 1, most))) != len(self._shards):
-            self._shards = []  # frees their memory first
+            self._shards, self._binned = [], {}  # frees their memory first
             self._shards = thread_map(self._batch, self.rows.shards(count, self._rng()), self.threads)
 
     def _batch(self, rows: RowSelection) -> Batch:
@@ -109,7 +147,7 @@ class EnsembleTrainer:
     def _trainer(self, number: int, threads: int) -> MemberTrainer:
         seed = self.settings.seed + number
         return MemberTrainer(
-            self.settings, self.encoder, self._shards, threads, seed, self.communicator, self.on_rounds
+            self.settings, self.encoder, self._shards, self._binned, threads, seed, self.communicator, self.on_rounds
         )
 
     def _rng(self) -> np.random.Generator:

@@ -150,7 +150,13 @@ class LeastSquares:
 
         squares = sum(np.sum(weight * t * t, dtype=np.float64) for weight, t in zip(weights, targets, strict=True))
         error = self.communicator.allreduce(squares)
-        return conjugate_gradients(normal_matrix, precondition, gathered(targets, np.zeros((len(self.squares), targets[0].shape[1]), np.float32)), error, start)
+        return conjugate_gradients(
+            normal_matrix,
+            precondition,
+            gathered(targets, np.zeros((len(self.squares), targets[0].shape[1]), np.float32)),
+            error,
+            start,
+        )
 
 
 Operator = Callable[[Matrix], Matrix]

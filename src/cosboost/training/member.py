@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +23,11 @@ from cosboost.training.objectives import make_objective, with_clipping
 from cosboost.training.params import BoostingParams
 from cosboost.training.ridge import RidgeFit
 from cosboost.training.settings import TrainingSettings
-from cosboost.training.sharpness import has_sharp_structure
 from cosboost.training.tree_builder import TreeBuilder
-from cosboost.training.tree_learner import TreeLearner
+from cosboost.training.tree_learner import BinnedFeatures, TreeLearner
 
-MIN_CELLS_FOR_THREADS = 10_000  # of the features; with fewer, a tree is grown before another thread wakes
+MIN_CELLS_FOR_THREADS = 20_000  # of the features; with fewer, a tree is grown before another thread wakes
 MIN_CELLS_PER_THREAD = 80_000  # of LightGBM's own
-SHARP_GAIN = 0.25  # Where trees remove this share of the ridge fit's error, thorough ones remove clearly more.
-MIN_THOROUGH_ROUNDS = 200  # A user who allows fewer wants a quick fit.
 
 
 @dataclass(frozen=True)
@@ -58,25 +56,22 @@ class Member:
     def score(self) -> float:
         return max(score for _, score in self.curve)
 
+    @property
+    def gain(self) -> float:
+        """The share of the ridge fit's error that the trees removed."""
+        return (self.score - self.curve[0][1]) / max(1 - self.curve[0][1], 1e-6)
+
 
 @dataclass(frozen=True)
 class MemberTrainer:
     settings: TrainingSettings
     encoder: FeatureEncoder
     shards: list[Batch]
+    binned: dict[int, list[BinnedFeatures]]  # the shards' features, by `max_bin`; none are needed for no rounds
     threads: int
     seed: int
     communicator: Communicator
     on_rounds: Callable[[int], object]
-
-    def train_unless_sharp(self, params: BoostingParams, ridge: RidgeFit, valid: Batch) -> Member | None:
-        """None as soon as the data turn out to need `params.thorough`."""
-        if not (params.linear and params.early_stopping_rounds and params.n_estimators >= MIN_THOROUGH_ROUNDS):
-            return self.train(params, ridge, valid)
-        if self.communicator.allreduce(int(has_sharp_structure(ridge.model, self.shards[0], valid, params.max_bin))):
-            return None
-        member = self.train(params, ridge, valid, SHARP_GAIN)
-        return member if 1 - member.score >= (1 - SHARP_GAIN) * (1 - member.curve[0][1]) else None
 
     def train(self, params: BoostingParams, ridge: RidgeFit, valid: Batch, max_gain: float = 1.0) -> Member:
         params, mean_target = params.adapted_to_signal(ridge.cosine), self._mean_target()
@@ -147,12 +142,16 @@ class MemberTrainer:
         differ = len(mean_target) > 1 or len(self.shards) > 1 or params.colsample_bytree < 0.8 or params.extra_trees
         n_lanes = 2 if differ and not self.communicator.is_distributed else 1
         n_cells = features.dense.size + len(features.sparse_columns[2])
-        make_learner = self._learner_factory(
-            params, n_cells, n_lanes, 1 if is_shared and len(self.shards) > 1 else n_lanes
-        )
+        n_boosters = 1 if is_shared and len(self.shards) > 1 else n_lanes  # Two shards have a booster each.
+        lightgbm_params = self._lightgbm_params(params, min(self.threads // n_lanes, n_cells // MIN_CELLS_PER_THREAD))
         shards = [
-            Shard(b.features, partial(initial_pred, b.features), partial(objective, b.layout, b.targets), make_learner)
-            for b in self.shards
+            Shard(
+                batch.features,
+                partial(initial_pred, batch.features),
+                partial(objective, batch.layout, batch.targets),
+                partial(TreeLearner, binned, lightgbm_params, n_boosters),
+            )
+            for batch, binned in zip(self.shards, self.binned.get(params.max_bin, ()), strict=False)
         ]
         rng, gains = np.random.default_rng([self.seed, 1]), np.zeros(self.encoder.n_encoded)
         with Workers(self.threads if n_lanes > 1 and n_cells >= MIN_CELLS_FOR_THREADS else 1) as workers:
@@ -160,21 +159,11 @@ class MemberTrainer:
             trees = boost(shards, builder, params.n_estimators, n_lanes if is_shared else 1, validation, self.on_rounds)
         return Forest.concatenate([Forest.empty(len(mean_target) if is_shared else 1), *trees]), gains
 
-    def _learner_factory(
-        self, params: BoostingParams, n_cells: int, n_lanes: int, n_boosters: int
-    ) -> Callable[[Features], TreeLearner]:
+    def _lightgbm_params(self, params: BoostingParams, spare_threads: int) -> dict[str, Any]:
         # OpenMP's threads are very slow on a busy machine, so LightGBM gets them only if the user gave their number.
-        spare = 1 if self.settings.n_jobs is None else openmp_thread_count(self.threads // n_lanes)
-        n_rows = int(self.communicator.allreduce(len(self.shards[0].features)))
-        lightgbm_params = params.for_lightgbm(n_rows, max(self.encoder.n_labels.values(), default=0))
-        lightgbm_params |= {"num_threads": max(1, min(spare, n_cells // MIN_CELLS_PER_THREAD)), "seed": self.seed}
-        return partial(
-            TreeLearner,
-            categorical=list(self.encoder.n_labels),
-            params=lightgbm_params,
-            communicator=self.communicator,
-            n_lanes=n_boosters,
-        )
+        threads = 1 if self.settings.n_jobs is None else max(1, openmp_thread_count(spare_threads))
+        own = params.for_lightgbm(int(self.communicator.allreduce(len(self.shards[0].features))))
+        return own | {"num_threads": threads, "seed": self.seed} | self.communicator.lightgbm_params
 
     def _importances(self, amounts: Vector, pred: Matrix) -> Vector:
         """Squared ridge coefficients or split gains, weighted by how much their part of the prediction varies."""

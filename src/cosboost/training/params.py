@@ -54,29 +54,29 @@ class BoostingParams:
         }
         return self._changed(adapted)
 
+    def with_fine_bins(self) -> "BoostingParams":
+        return self._changed({"max_bin": FINE_BINS})
+
     def thorough(self, n_rows: int) -> "BoostingParams":
         """For sharp structure: fine bins, all the rows, more patience, and trees as large as the signal allows."""
         changes = {
-            "max_bin": max(self.max_bin, FINE_BINS),
             "colsample_bytree": max(self.colsample_bytree, min(1.0, 4 * self.colsample_bytree)),
             "early_stopping_rounds": max(self.early_stopping_rounds, 40),
             "num_leaves": max(self.num_leaves, min(round(n_rows**0.5 / 2), 255)),
             "shard_rows": 4 * SHARD_ROWS,
             "is_thorough": True,
         }
-        return self._changed(changes)
+        return self.with_fine_bins()._changed(changes)
 
     def _changed(self, changes: dict[str, Any]) -> "BoostingParams":
         return replace(self, **{name: value for name, value in changes.items() if name not in self.given})
 
-    def for_lightgbm(self, n_rows: int, n_categories: int) -> dict[str, Any]:
+    def for_lightgbm(self, n_rows: int) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _FOR_LIGHTGBM} | {
             "subsample": min(1.0, max(self.subsample, MIN_SUBSAMPLE_ROWS / n_rows)),
             "extra_trees": bool(self.extra_trees),
             "subsample_freq": int(self.subsample < 1),
             "lambda_l2": 1.0,
-            # Sorting this sample is most of the time that binning takes.
-            "bin_construct_sample_cnt": max(32 * self.max_bin, 100 * n_categories, n_rows // 8),
             "min_data_per_group": int(np.clip(n_rows / 50, 5, 100)),
         }
 
@@ -131,7 +131,7 @@ def _for_dense(start: StartKind, table: TableSize, n_features: int) -> BoostingP
         learning_rate=round(0.38 * max(size, 1) ** -0.12 * colsample**0.3 * rate_factor, 3),
         num_leaves=round(19 * max(size, 0.3) ** 0.15 * max(1, n_outputs / 8) ** 0.15),
         min_child_samples=int(np.clip(8 * size**0.4, 3, 20)),
-        max_bin=int(np.clip(n_rows // 60, 63, FINE_BINS)),
+        max_bin=int(np.clip(n_rows // 120, 31, FINE_BINS)),
         colsample_bytree=round(colsample, 3),
         # A smaller gain would be lost in the noise of so few rows.
         tolerance=max(MIN_TOLERANCE, 0.15 / table.n_valid**0.5),
@@ -157,4 +157,4 @@ def _for_sparse(dense: BoostingParams, sparse_share: float) -> BoostingParams:
     )
 
 
-_FOR_LIGHTGBM = ("num_leaves", "min_child_samples", "colsample_bytree", "max_bin", "max_depth")
+_FOR_LIGHTGBM = ("num_leaves", "min_child_samples", "colsample_bytree", "max_depth")

@@ -32,6 +32,7 @@ MIN_TERMS_TO_REWEIGHT = 32
 MIN_PRIOR = 0.03  # of the mean prior variance, so that reweighting removes no term altogether
 MIN_DENSE_SHARE = 0.1  # of the linear fit, for RBF features of the dense terms to be worth trying
 MIN_RBF_GAIN = 0.002  # of the error, since RBF features make predicting slower
+RBF_GAIN_BY_CHANCE = 0.15  # over the square root of the validation rows
 MAX_NARROW_TERMS = 512
 SKETCH = 64  # With more terms than that, many targets are searched on so many random mixtures of them.
 
@@ -86,7 +87,9 @@ class RidgeSearch:
             *self._train, self._valid = (batch.projected(mixtures) for batch in (*self.shards, self._valid))
         choices = [terms, linear_terms(self.encoder, COMPRESSED)] if self.encoder and not is_wide else [terms]
         threads = 1 if self.communicator.is_distributed else self.threads
-        self._even, self._term_drift = max(thread_map(self._evenly_penalised, choices, threads), key=lambda found: found[0].cosine)
+        self._even, self._term_drift = max(
+            thread_map(self._evenly_penalised, choices, threads), key=lambda found: found[0].cosine
+        )
         self._linear = self._even
         if len(self._even.coefficients) > MIN_TERMS_TO_REWEIGHT:
             self._linear = max(self._even, self._reweighted(self._even), key=attrgetter("cosine"))
@@ -139,17 +142,19 @@ class RidgeSearch:
             penalty = linear.penalty.scaled_by(linear.strength / RBF_STRENGTH)
         slopes = np.sqrt(self._even.squared_slopes[:size])
         fits: list[_Candidate] = []
-        for _ in range(2):
+        while True:
             basis, order = rbf_basis(problem, slopes * trust, n_centres, gamma, rng)
             with_rbf = Penalty(penalty.terms[order], rbf_penalty(basis), penalty.sparse)
             fits.append(
                 self._best_strength(*self._designs(basis), with_rbf, fits[0].strength if fits else RBF_STRENGTH)
             )
-            if len(fits) == 1:
-                slopes[order] = rms_slopes(basis, fits[0].coefficients, self._train[0].features, rng)
-                slopes = self.communicator.allreduce(slopes)
+            if len(fits) == 2 or not _is_better(fits[0], linear, 0):
+                break
+            slopes[order] = rms_slopes(basis, fits[0].coefficients, self._train[0].features, rng)
+            slopes = self.communicator.allreduce(slopes)
+        min_gain = max(MIN_RBF_GAIN, RBF_GAIN_BY_CHANCE / self.communicator.allreduce(len(self._valid.targets)) ** 0.5)
         best = max(fits, key=attrgetter("cosine"))
-        return best if _is_better(best, linear, MIN_RBF_GAIN) else linear
+        return best if _is_better(best, linear, min_gain) else linear
 
     def _designs(self, basis: Basis) -> tuple[LeastSquares, Design]:
         problem = LeastSquares(basis, self.encoder is not None, self._train, self.communicator, self.threads)

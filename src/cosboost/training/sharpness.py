@@ -12,22 +12,22 @@ MAX_FEATURES = 256
 MAX_OUTPUTS = 4  # More are mixed at random to so many.
 MIN_SHARE = 0.04  # of the residuals' variance, that a structure must explain
 MIN_Z = 5  # in standard errors
+BLOCKS = 24  # of consecutive rows, from which a standard error holds also for rows in time order
 
 
-def has_sharp_structure(smooth: SmoothModel, train: Batch, valid: Batch, max_bin: int) -> bool:
-    """Whether the residuals vary within a feature's bins, or with a pair of features that say nothing alone."""
+def residual_structure(smooth: SmoothModel, train: Batch, valid: Batch, max_bin: int) -> tuple[bool, bool]:
+    """Whether the residuals vary with a pair of features that say nothing alone, and within a feature's bins."""
     n_rows, n_outputs = train.targets.shape
     if n_rows < MIN_ROWS or not 0 < len(train.features.dense) <= MAX_FEATURES:
-        return False
+        return False, False
     mixing = (
         np.eye(n_outputs, dtype=np.float32)
         if n_outputs <= MAX_OUTPUTS
         else np.random.default_rng(0).standard_normal((n_outputs, MAX_OUTPUTS), np.float32)
     )
     seen, held_out = (_sampled_residuals(smooth, batch, mixing) for batch in (train, valid))
-    if _varies_with_a_pair(*seen, *held_out):
-        return True
-    return max_bin < FINE_BINS and _varies_within_bins(*seen, *held_out, len(seen[1]) // max_bin)
+    has_fine_detail = max_bin < FINE_BINS and _varies_within_bins(*seen, *held_out, len(seen[1]) // max_bin)
+    return _varies_with_a_pair(*seen, *held_out), has_fine_detail
 
 
 def _sampled_residuals(smooth: SmoothModel, batch: Batch, mixing: Matrix) -> tuple[Matrix, Matrix]:
@@ -52,7 +52,10 @@ def _varies_with_a_pair(features: Matrix, residuals: Matrix, valid: Matrix, vali
 
 def _is_clear(explained: Vector) -> bool:
     """`explained` estimates, for each validation row, the share of the variance that a structure accounts for."""
-    return bool(explained.mean() > max(MIN_SHARE, MIN_Z * explained.std() / np.sqrt(len(explained))))
+    if explained.mean() < MIN_SHARE or len(explained) < BLOCKS:
+        return False
+    block_means = [block.mean() for block in np.array_split(explained, BLOCKS)]
+    return bool(explained.mean() > MIN_Z * np.std(block_means) / np.sqrt(BLOCKS - 1))
 
 
 def _varies_within_bins(

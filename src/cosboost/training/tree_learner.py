@@ -1,7 +1,6 @@
 """LightGBM, used only to find splits: one gradient in, the structure of one tree out."""
 
 import threading
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,13 +13,14 @@ from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.model.features import Features
 from cosboost.model.forest import CATEGORIES, FEATURE, MISSING_LEFT, MISSING_RIGHT, Forest
 
-MAX_SPARSE_FEATURES = 2048  # that trees may split on; the ridge fit has them all
+MAX_SPARSE_FEATURES, MIN_SPARSE_ROWS = 2048, 5  # for the trees; the ridge fit has every feature
 POOLED_ROWS, POOLED_CELLS = 100_000, 2**24  # that the bins of a distributed training come from
 _THIS_THREAD = threading.local()
 FIXED_PARAMS: dict[str, Any] = {
     "objective": "none",
     "metric": "none",
     "verbosity": -1,
+    "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,  # each feature's sums stay on one thread, so the thread count changes no tree
     "enable_bundle": False,
@@ -28,43 +28,47 @@ FIXED_PARAMS: dict[str, Any] = {
 }
 
 
-class TreeLearner:
-    """Holds the binned features of one set of rows, and a booster for each of the trees that may grow at once."""
+class BinnedFeatures:
+    """LightGBM's copy of one set of rows. Any number of learners can share it."""
 
     def __init__(
-        self,
-        features: Features,
-        categorical: Sequence[int],
-        params: dict[str, Any],
-        communicator: Communicator = LOCAL,
-        n_lanes: int = 1,
+        self, features: Features, n_labels: dict[int, int], max_bin: int, communicator: Communicator = LOCAL
     ) -> None:
-        self.n_lanes = n_lanes
-        params, table, n_dense = FIXED_PARAMS | params, features.dense.T, len(features.dense)
+        table, n_dense = features.dense.T, len(features.dense)
         self.features = np.arange(n_dense)  # behind each of LightGBM's columns
+        # Sorting this sample is most of the time that binning takes.
+        sample = max(
+            32 * max_bin,
+            100 * max(n_labels.values(), default=0),
+            0 if features.sparse is None else len(features),
+            len(features) // 8,
+        )
+        self.params = FIXED_PARAMS | {"max_bin": max_bin, "bin_construct_sample_cnt": sample}
         if features.sparse is not None:
-            common = splittable(features, params["min_child_samples"])
-            table, self.features = (
-                hstack([csc_matrix(table), features.sparse[:, common]], "csc"),
-                np.append(self.features, n_dense + common),
+            common = splittable(features)
+            table = hstack([csc_matrix(table), features.sparse[:, common]], "csc")
+            self.features, self.params["enable_bundle"] = np.append(self.features, n_dense + common), True
+        self.dataset = None  # if no feature varies
+        if len(self.features):
+            binned = partial(_dataset, categorical=list(n_labels), params=self.params)
+            # Left to itself, LightGBM takes each feature's bins from one process, whose rows may be unlike the rest.
+            dataset = binned(
+                table, binned(_pooled_sample(table, communicator)) if communicator.is_distributed else None
             )
-            params |= {"enable_bundle": True}
-        self.can_split = bool(len(self.features))
-        if not self.can_split:
-            return
-        binned = partial(_dataset, categorical=list(categorical), params=params)
-        # Left to itself, LightGBM takes each feature's bins from a single process, whose rows may be unlike the rest.
-        bins = binned(_pooled_sample(table, communicator)) if communicator.is_distributed else None
-        dataset = binned(table, bins)
-        params |= communicator.lightgbm_params
-        self.boosters = [
-            lightgbm.Booster(params | {"seed": params.get("seed", 0) + 1000 * k}, dataset) for k in range(n_lanes)
-        ]
-        self.can_split = any(dataset.feature_num_bin(i) > 1 for i in range(len(self.features)))
+            self.dataset = dataset if any(dataset.feature_num_bin(i) > 1 for i in range(len(self.features))) else None
+
+
+class TreeLearner:
+    """Holds a booster for each of the trees that may grow at once."""
+
+    def __init__(self, binned: BinnedFeatures, params: dict[str, Any], n_lanes: int = 1) -> None:
+        self.features, self.n_lanes, params = binned.features, n_lanes, binned.params | params
+        seeds = [] if binned.dataset is None else [params.get("seed", 0) + 1000 * lane for lane in range(n_lanes)]
+        self.boosters = [lightgbm.Booster(params | {"seed": seed}, binned.dataset) for seed in seeds]
 
     def grow(self, gradient: Vector, hessian: Vector, lane: int = 0) -> tuple[Forest, Vector] | None:
         """A tree with no leaf values yet, and the gain of each split. None if no split gains anything."""
-        if not self.can_split:
+        if not self.boosters:
             return None
         _silence_this_thread()
         booster = self.boosters[lane % self.n_lanes]
@@ -75,11 +79,11 @@ class TreeLearner:
         return tree, gains
 
 
-def splittable(features: Features, min_rows: int) -> Index:
-    """The commonest sparse features among those that can fill a leaf."""
+def splittable(features: Features) -> Index:
+    """The sparse features that trees may split on."""
     counts = np.diff(features.sparse_columns[0])
     commonest = np.argsort(-counts, kind="stable")[:MAX_SPARSE_FEATURES]
-    return np.sort(commonest[counts[commonest] >= min_rows])
+    return np.sort(commonest[counts[commonest] >= MIN_SPARSE_ROWS])
 
 
 def _silence_this_thread() -> None:
