@@ -52,6 +52,8 @@ benchmark:
 	.venv-peers/bin/pip install --quiet --upgrade --editable '.[benchmarks]'
 	.venv-peers/bin/python -m benchmarks.peers $(TABLES)
 	.venv-peers/bin/python -m benchmarks.field $(FIELD)
+	.venv-peers/bin/python -m benchmarks.battery
+	.venv-peers/bin/python -m benchmarks.scale
 
 benchmark-features: $(ENV)
 	$(BIN)/python -m benchmarks.features

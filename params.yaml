@@ -1,6 +1,7 @@
+# Edits here hold until the settings in conf/ change. Composed from: 10b0f08427f08279
 evaluate:
   reference:
-    scaler: mean_abs
+    scaler: auto
     weights: null
 split:
   kind: auto
@@ -30,7 +31,7 @@ data:
   sheet: null
   header_line: null
 scaler:
-  method: mean_abs
+  method: auto
   calibrate: false
 weights:
   values: null

@@ -11,6 +11,8 @@ import pandas as pd
 import xgboost
 from sklearn.ensemble import ExtraTreesRegressor
 
+from benchmarks import field_peers
+from benchmarks.field_rows import Rows
 from benchmarks.tables import Part
 from cosboost import CosineRegressor
 
@@ -32,8 +34,8 @@ class Settings:
 
     @classmethod
     def of_cosboost(cls, seconds: float, train: Part, valid: Part) -> "Settings":
-        """Those that cosboost chose for these rows. It chooses them before it grows a tree."""
-        own = CosineRegressor(n_estimators=0).fit(*train, eval_set=valid)._members[0].params
+        """Those that cosboost chose for these rows."""
+        own = CosineRegressor().fit(*train, eval_set=valid)._members[0].params
         return cls(seconds, own.learning_rate, own.max_bin, own.early_stopping_rounds, own.tolerance)
 
     @property
@@ -150,6 +152,20 @@ def extra_trees(train: Part, _: Part, __: Settings) -> Predict:
     return lambda X: model.predict(_coded(X))
 
 
+def _on_numbers(peer: Callable, max_rows: int | None = None) -> Callable[[Part, Part, Settings], Predict]:
+    """A peer of the field tables, on one-hot categories and on at most so many of the training rows."""
+
+    def fit(train: Part, valid: Part, _: Settings) -> Predict:
+        def numbers(X: pd.DataFrame) -> np.ndarray:
+            return pd.get_dummies(X).to_numpy(float)
+
+        rows = np.random.default_rng(0).permutation(len(train[1]))[:max_rows]
+        predict = peer(Rows(numbers(train[0]), train[1])[rows], Rows(numbers(valid[0]), valid[1])[:max_rows], THREADS)
+        return lambda X: np.vstack([predict(numbers(X.iloc[i : i + 5000])) for i in range(0, len(X), 5000)])
+
+    return fit
+
+
 def _coded(X: pd.DataFrame) -> pd.DataFrame:
     return X.assign(**{name: X[name].cat.codes for name in X.select_dtypes("category")})
 
@@ -160,5 +176,10 @@ BOOSTED_PEERS = {
     "XGBoost reduced": xgboost_reduced,
     "CatBoost MultiRMSE": catboost_multi_rmse,
 }
-PEERS = BOOSTED_PEERS | {"ExtraTrees": extra_trees}
+TREE_PEERS = BOOSTED_PEERS | {"ExtraTrees": extra_trees}
+PEERS = TREE_PEERS | {
+    "Ridge": _on_numbers(field_peers.ridge),
+    "Kernel ridge": _on_numbers(field_peers.kernel_ridge, 6000),
+    "MLP": _on_numbers(field_peers.mlp, 30_000),
+}
 OURS = {"cosboost": cosboost_default, "cosboost best": cosboost_best}

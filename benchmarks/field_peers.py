@@ -148,7 +148,11 @@ def extra_trees(train: Rows, valid: Rows, score: Score, threads: int) -> Predict
 @peer(standardise=True)
 def mlp(train: Rows, valid: Rows, score: Score, _: int) -> Predict:
     def fit(dropout: float) -> Predict:
-        return MLP(dropout, train.center).fit(train.X, train.y, lambda model: score(model.predict(valid.X))).predict
+        return (
+            MLP(dropout, train.center)
+            .fit(sparse.csr_array(train.X, dtype=np.float32), train.y, lambda model: score(model.predict(valid.X)))
+            .predict
+        )
 
     return _tune(fit, lambda predict: score(predict(valid.X)), dropout=(0.1, 0.4))[0]
 

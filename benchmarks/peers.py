@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import tables
-from benchmarks.contenders import BOOSTED_PEERS, OURS, PEERS, Settings
+from benchmarks.contenders import BOOSTED_PEERS, OURS, PEERS, TREE_PEERS, Settings
 from benchmarks.measure import geometric_mean, markdown, seconds
 from cosboost import DataWarning, cosine_score
 
@@ -29,7 +29,8 @@ def compare_on(table: tables.Table, cap: float) -> list[dict]:
         for train, valid, (X, y) in reversed(splits):
             tries = []
             while len(tries) < 3 and sum(tries) < 1:  # A quick fit is timed up to three times, and the best counts.
-                settings, began = settings_for(train, valid), time.perf_counter()
+                settings = settings_for(train, valid)
+                began = time.perf_counter()
                 predict = fit(train, valid, settings)
                 tries.append(time.perf_counter() - began)
             cosines.append(cosine_score(y, predict(X)))
@@ -51,7 +52,7 @@ def summary(results: pd.DataFrame, cap: float) -> str:
         for values in ("cosine", "seconds", "batch_seconds")
     )
     fastest = spent[list(BOOSTED_PEERS)].idxmin(axis=1)
-    best_error = 1 - cosine[list(PEERS)].max(axis=1)
+    best_error, error_of_all = (1 - cosine[list(peers)].max(axis=1) for peers in (TREE_PEERS, PEERS))
     ratios = pd.DataFrame(
         {
             "fastest": fastest,
@@ -61,6 +62,8 @@ def summary(results: pd.DataFrame, cap: float) -> str:
             "matched_lead": cosine["cosboost"] - cosine[MATCHED],
             "error": (1 - cosine["cosboost"]) / best_error,
             "best_error": (1 - cosine["cosboost best"]) / best_error,
+            "error_of_all": (1 - cosine["cosboost"]) / error_of_all,
+            "best_error_of_all": (1 - cosine["cosboost best"]) / error_of_all,
             "best_time": spent["cosboost best"] / spent["cosboost"],
             "predict": batch["XGBoost vector leaf"] / batch["cosboost"],
         }
@@ -72,8 +75,8 @@ def summary(results: pd.DataFrame, cap: float) -> str:
             peer,
             f"{geometric_mean(part.speed):.1f}×, {part.lead.mean():+.4f}",
             f"{geometric_mean(part.matched_speed):.1f}×, {part.matched_lead.mean():+.4f}",
-            f"{part.error.median():.3f}",
-            f"{part.best_error.median():.3f}, {geometric_mean(part.best_time):.0f}×",
+            f"{part.error.median():.3f} / {part.error_of_all.median():.3f}",
+            f"{part.best_error.median():.3f} / {part.best_error_of_all.median():.3f}, {geometric_mean(part.best_time):.0f}×",
             f"{geometric_mean(part.predict):.1f}×",
         ]
 
@@ -95,7 +98,19 @@ def summary(results: pd.DataFrame, cap: float) -> str:
 def plot(results: pd.DataFrame, path: Path) -> None:
     names = results["table"].unique()
     figure = Figure((11, 0.6 + 2.1 * -(-len(names) // 4)), layout="constrained")
-    colours = ["#2563eb", "#1e3a8a", "#059669", "#ea580c", "#ca8a04", "#9333ea", "#db2777", "#6b7280"]
+    colours = [
+        "#2563eb",
+        "#1e3a8a",
+        "#059669",
+        "#ea580c",
+        "#ca8a04",
+        "#9333ea",
+        "#db2777",
+        "#0891b2",
+        "#65a30d",
+        "#92400e",
+        "#6b7280",
+    ]
     for i, name in enumerate(names):
         axes = figure.add_subplot(-(-len(names) // 4), 4, i + 1, xscale="log")
         rows = results[results["table"] == name]
@@ -115,7 +130,7 @@ def plot(results: pd.DataFrame, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.margins(0.12)
         axes.grid(color="#e8ebef")
-    figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(loc="outside upper center", ncols=6, frameon=False, fontsize=9)
     figure.supxlabel("seconds to fit; up and left is better, and ▼ is below the panel", size=10)
     figure.supylabel("test cosine", size=10)
     figure.savefig(path, dpi=110)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -109,6 +110,20 @@ def growth(_: Path) -> Results:
         f"{float(printed):.0f} s, peak {peak:,.0f} MB",
         f"the input: {size:,.0f} MB; the peak is {peak / size:.2f} times that",
     )
+
+
+def busy_machine(_: Path) -> Results:
+    spin = [sys.executable, "-c", "while True: pass"]
+    for n_rows in (5000, 100_000):
+        X, y = tables.synthetic(n_rows, 30, 8)
+        CosineRegressor().fit(X[:2000], y[:2000])
+        others = [subprocess.Popen(spin) for _ in range(os.cpu_count())]
+        try:
+            ours, theirs = (seconds(partial(CosineRegressor(n_jobs=n).fit, X, y), 2) for n in (None, 1))
+        finally:
+            for other in others:
+                other.kill()
+        yield versus(f"Fitting {n_rows:,} rows while other processes take every core", ours, "`n_jobs=1`", theirs)
 
 
 def compiling(scratch: Path) -> Results:

@@ -52,9 +52,10 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     trees : {"shared", "per_output"}, default="shared"
         One tree a round that all targets share, or one for each target.
     preset : {"default", "best"}, default="default"
-        "best" averages eight varied, slower models. It takes 10 to 30 times as long.
+        "best" averages up to eight varied, slower models. It takes 5 to 30 times as long.
     n_jobs : int, default=None
-        The number of threads; None or -1 uses every core. It does not change the model.
+        The number of threads; -1 uses every core. So does None, except that at most two grow trees, which is safe
+        on a busy machine. It does not change the model.
     random_state : int, RandomState instance or None, default=0
         The seed of every random choice.
     scheme : {"central", "forward", "backward"}, default="central"
@@ -95,7 +96,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         The settings that training used, under the parameters' names. Where several models are averaged, this and the
         next two describe the one that counts most.
     best_iteration_ : int
-        The number of rounds that were kept.
+        The number of rounds that were kept: 0 if trees added nothing to the ridge fit.
     learning_curve_ : list of (int, float)
         The validation cosine after each few rounds. Round 0 is the ridge fit.
     feature_importances_ : ndarray of shape (n_features,)
@@ -190,10 +191,10 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            A DataFrame may hold numbers, text, categories, booleans, times and gaps, with no preparation.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The targets, in their own units.
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A DataFrame may hold numbers, text, categories, booleans, times, vectors and gaps, with no preparation.
+        y : array-like or sparse matrix of shape (n_samples,) or (n_samples, n_outputs)
+            The targets, in their own units. NaN or a masked cell was not observed.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights, for the scaler, the loss and early stopping.
         groups : array-like of shape (n_samples,), default=None
@@ -230,7 +231,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             All the rows to learn from, usually the training and the validation rows together.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             Their targets.
@@ -254,9 +255,11 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Matrix:
         """Predict the targets in their own units. Only the direction is optimised.
 
+        If no training target was negative, and neither the scaler nor `center` shifts them, no prediction is.
+
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             Named columns are matched by name, and others are ignored. A label that fewer than five training rows had
             counts as missing.
 
@@ -272,7 +275,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             As in `predict`.
 
         Returns
@@ -289,7 +292,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             Rows that the model was not trained on.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             Their targets, in their own units.
