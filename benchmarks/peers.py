@@ -76,7 +76,8 @@ def summary(results: pd.DataFrame, cap: float) -> str:
             f"{geometric_mean(part.speed):.1f}×, {part.lead.mean():+.4f}",
             f"{geometric_mean(part.matched_speed):.1f}×, {part.matched_lead.mean():+.4f}",
             f"{part.error.median():.3f} / {part.error_of_all.median():.3f}",
-            f"{part.best_error.median():.3f} / {part.best_error_of_all.median():.3f}, {geometric_mean(part.best_time):.0f}×",
+            f"{part.best_error.median():.3f} / {part.best_error_of_all.median():.3f}",
+            f"{geometric_mean(part.best_time):.0f}×",
             f"{geometric_mean(part.predict):.1f}×",
         ]
 
@@ -90,7 +91,7 @@ def summary(results: pd.DataFrame, cap: float) -> str:
     parts = {"**All**": ratios, "**Tuned on**": ratios[~held], "**Held out**": ratios[held]}
     rows += [row(label, part) for label, part in parts.items() if held.any() or part is ratios]
     header = ["Table", "Fastest boosted peer", "Speed, lead", "Against it with matched settings", "Error ratio"]
-    header += ["`best`: error ratio, time", "Predicting"]
+    header += ["`best`: error ratio", "`best`: time", "Predicting"]
     scores = [[name, *(cell(name, contender) for contender in cosine)] for name in cosine.index]
     return f"{markdown(header, rows)}\n{markdown(['Table', *cosine], scores)}"
 

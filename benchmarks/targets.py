@@ -205,7 +205,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+")
     arguments = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    parts = {part.__name__: part for part in (numerics, objectives, one_row, growth, compiling, files, pipeline)}
+    parts = {
+        part.__name__: part
+        for part in (numerics, objectives, one_row, growth, busy_machine, compiling, files, pipeline)
+    }
     if arguments.folder:
         parts["overhead"] = partial(overhead, folder=arguments.folder)
     rows = []

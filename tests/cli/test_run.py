@@ -22,7 +22,7 @@ RUN = ["run", *TABLE, "hydra.run.dir=out"]
 def test_the_example_matches_the_library_by_hand(cli):
     printed, found = cli("run", "hydra.run.dir=out"), metrics("out")
     assert "the packaged one" in printed and "beats the constant" in printed
-    assert found["cosine"] == approx(0.61, abs=0.015) and found["baseline_constant"] < 0.1
+    assert found["cosine"] == approx(0.62, abs=0.015) and found["baseline_constant"] < 0.1
 
     table = pd.read_csv(ROOT / "data" / "nyc_weather_change.csv", parse_dates=["time_hour"])
     y, time = table.filter(like="next6h"), table.pop("time_hour")

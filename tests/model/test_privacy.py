@@ -30,22 +30,24 @@ def stored_points(folder):
     for prefix in (name.removesuffix("centres") for name in arrays if name.endswith(".centres")):
         if len(centres := arrays[f"{prefix}centres"]):
             terms = arrays[f"{prefix}terms"][: centres.shape[1]]
-            numeric = np.flatnonzero(terms[:, 1] == -1)
-            yield terms[numeric, 0], (centres / arrays[f"{prefix}stretch"])[:, numeric], arrays
+            numeric = np.flatnonzero(terms[:, 1] < 0)
+            assert len(numeric) >= 5
+            yield terms[numeric], (centres / arrays[f"{prefix}stretch"])[:, numeric], arrays
 
 
 def assert_holds_no_row(folder, table):
     text = b"".join(file.read_bytes() for file in Path(folder).rglob("*") if file.is_file())
     assert b"north" in text and b"@example.invalid" not in text
 
-    def nearest(rows, columns, points, arrays):
+    def nearest(rows, terms, points, arrays):
+        columns, is_compressed = terms[:, 0], terms[:, 1] == -1
         z = (rows.iloc[:, columns].to_numpy() - arrays["centre"][columns]) * arrays["scale"][columns]
-        return cdist(points, z / (1 + z * z) ** 0.25).min(axis=1)
+        return cdist(points, z / (1 + is_compressed * z * z) ** 0.25).min(axis=1)
 
     found = list(stored_points(next(Path(folder).rglob("arrays.npz")).parent))
     assert found, "The model has no RBF features, so this would test nothing."
-    for columns, points, arrays in found:
-        own, strangers = (nearest(rows, columns, points, arrays) for rows in (table, staff(seed=1)))
+    for terms, points, arrays in found:
+        own, strangers = (nearest(rows, terms, points, arrays) for rows in (table, staff(seed=1)))
         assert own.min() > 0.01 and np.median(own) > 0.8 * np.median(strangers)
         assert not np.isin(arrays["centre"][:5], table.iloc[:, :5]).any()
 

@@ -10,7 +10,7 @@ from cosboost._utils.communicator import LOCAL
 from cosboost.metrics.vectors import VectorLayout, observed_cells
 from cosboost.model.features import Features
 from cosboost.model.smooth import LINEAR, Basis
-from cosboost.training import least_squares
+from cosboost.training import conjugate_gradients
 from cosboost.training.batches import Batch
 from cosboost.training.least_squares import LeastSquares, Penalty
 
@@ -34,7 +34,7 @@ def solved(n_dense, n_sparse, gaps, n_outputs=3, threads=1):
 @pytest.mark.parametrize("gaps", [0, 0.5])
 @pytest.mark.parametrize(("n_dense", "n_sparse"), [(5, 0), (5, 900), (0, 900), (1100, 0)])
 def test_it_is_a_weighted_ridge_on_each_targets_observed_rows(n_dense, n_sparse, gaps, monkeypatch):
-    monkeypatch.setattr(least_squares, "TOLERANCE", 1e-9)
+    monkeypatch.setattr(conjugate_gradients, "MIN_GAIN", 1e-9)
     X, y, batch, pred = solved(n_dense, n_sparse, gaps)
     for j, rows in enumerate(~np.isnan(y.T)):
         expected = Ridge(3.0).fit(X[rows], batch.targets[rows, j], batch.layout.row_weight[rows]).predict(X)

@@ -15,8 +15,9 @@ def table(kind):
         "codes": rng.normal(size=(200, 2))[X[:, 0].astype(int)],
         "pairs": np.sign(X[:, [1, 3]] * X[:, [2, 4]]),
         "smooth": np.tanh(X[:, 1:3]),
+        "exceptions": -2 * X[:, 5:7] * (np.abs(X[:, [1]]) < 0.015),
     }[kind]
-    y = detail + X[:, 5:7] + (1.0 if kind == "smooth" else 0.2) * rng.normal(size=(4000, 2))
+    y = detail + X[:, 5:7] + {"smooth": 1, "exceptions": 0.02}.get(kind, 0.2) * rng.normal(size=(4000, 2))
     return X, y / np.linalg.norm(y, axis=1, keepdims=True)
 
 
@@ -24,7 +25,7 @@ def fitted(X, y, **settings):
     return CosineRegressor(**settings).fit(X[:2500], y[:2500], eval_set=(X[2500:3200], y[2500:3200]))
 
 
-@pytest.mark.parametrize("kind", ["codes", "pairs"])
+@pytest.mark.parametrize("kind", ["codes", "pairs", "exceptions"])
 def test_structure_behind_a_trend_is_learnt_as_well_as_by_lightgbm(kind):
     X, y = table(kind)
     plain = [lightgbm.LGBMRegressor(n_estimators=200, n_jobs=1, verbosity=-1).fit(X[:2500], t[:2500]) for t in y.T]

@@ -51,3 +51,13 @@ def test_the_attributes_describe_the_models_that_are_kept():
 def test_values_that_lightgbm_would_refuse(parameters):
     X, y = make_xy(60)
     assert np.isfinite(CosineRegressor(**parameters).fit(X, y).predict(X)).all()
+
+
+@pytest.mark.filterwarnings("ignore::cosboost.DataWarning")
+@pytest.mark.parametrize("change", ["gaps", "jitter", "gaps beside coarse features"])
+def test_a_record_that_was_measured_again_stays_on_one_side_of_the_cut(change):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2, 400, 16)).repeat(5, axis=1)
+    y = y + 0.01 * rng.normal(size=y.shape) if change == "jitter" else np.where(rng.random(y.shape) < 0.2, np.nan, y)
+    model = CosineRegressor().fit(np.sign(X) if "coarse" in change else X, y)
+    assert max(score for _, score in model.learning_curve_) < 0.15

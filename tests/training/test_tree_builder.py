@@ -28,7 +28,8 @@ def test_rows_reach_the_leaves_that_lightgbm_finds(width):
     """New rows have gaps where training had none, and categories that it never saw."""
     X, new, rng = features(0, False), features(1, True), np.random.default_rng(2)
     learner = TreeLearner(
-        BinnedFeatures(X, {3: 90}, 255), {"num_leaves": 40, "min_data_per_group": 5, "min_child_samples": 5}
+        BinnedFeatures(X, np.arange(4), {3: 90}, 255),
+        {"num_leaves": 40, "min_data_per_group": 5, "min_child_samples": 5},
     )
     shapes = [learner.grow(rng.normal(size=3000).astype(np.float32), np.ones(3000, np.float32))[0] for _ in range(11)]
     trees = [tree._replace(leaves=rng.integers(99, size=(len(tree.splits) + 1, width)).astype("f4")) for tree in shapes]
@@ -45,7 +46,7 @@ def test_rows_reach_the_leaves_that_lightgbm_finds(width):
 def test_a_leaf_takes_the_newton_step_drawn_towards_its_parent(reg_lambda, hessians):
     X, rng = features(0, False), np.random.default_rng(3)
     gradient, hessian = rng.normal(0.1, size=(3000, 4)), rng.uniform(1, 2, (3000, hessians))
-    learner = TreeLearner(BinnedFeatures(X, {3: 90}, 255), {"num_leaves": 8})
+    learner = TreeLearner(BinnedFeatures(X, np.arange(4), {3: 90}, 255), {"num_leaves": 8})
     params = replace(
         automatic_params("default", "auto", TableSize(1, 1, 1, 0, 1))[0], learning_rate=0.5, reg_lambda=reg_lambda
     )
@@ -61,7 +62,7 @@ def test_the_second_of_two_trees_learns_what_the_first_leaves():
     """Under squared error, the step that follows the first tree's is known exactly."""
     X, rng = features(0, False), np.random.default_rng(4)
     gradient, ones = rng.normal(size=(3000, 3)) + X.dense[1, :, None], np.ones((3000, 1))
-    learner = TreeLearner(BinnedFeatures(X, {3: 90}, 255), {"num_leaves": 8}, n_lanes=2)
+    learner = TreeLearner(BinnedFeatures(X, np.arange(4), {3: 90}, 255), {"num_leaves": 8}, n_lanes=2)
     params = replace(automatic_params("default", "auto", TableSize(1, 1, 1, 0, 1))[0], learning_rate=0.5, reg_lambda=0)
     builder = TreeBuilder("shared", params, rng, LOCAL, Workers(2), np.zeros(4))
     first, second = builder.grow([Round(learner, X, gradient, ones)] * 2)
@@ -74,7 +75,7 @@ def test_rows_with_sparse_features_reach_the_leaves_that_lightgbm_finds():
     table = sparse.random_array((3000, 40), density=0.1, rng=rng, data_sampler=rng.standard_normal, format="csr")
     table.data[::50] = np.nan
     X = Features.of(features(0, False).dense[:2], [table])
-    learner = TreeLearner(BinnedFeatures(X, {}, 255), {"num_leaves": 40, "min_child_samples": 5})
+    learner = TreeLearner(BinnedFeatures(X, np.arange(42), {}, 255), {"num_leaves": 40, "min_child_samples": 5})
     tree, _ = learner.grow(rng.normal(size=3000).astype(np.float32), np.ones(3000, np.float32))
     expected = learner.boosters[0].predict(np.hstack([X.dense.T, X.sparse.toarray()]), pred_leaf=True)
     assert_array_equal(tree.leaves_of(X), expected.ravel())

@@ -10,21 +10,40 @@ from cosboost._utils.sparse import is_sparse
 from cosboost._utils.typing import Index, Matrix, Vector
 
 MIN_CELL_ROWS = 20  # that share their features, for those to be a recurring case and not one record
+MIN_RECORDS, MIN_FINE_FEATURES = 50, 3
 MIN_GRID_OCCUPANCY = 0.25  # of all combinations of the features' values
 
 
-def copy_groups(features: Any, targets: Any) -> Index:
-    """A number from 0 for each row, which copies share. Both tables are numeric, dense or CSR."""
-    target_hashes = row_hashes(targets)
-    if pd.Index(target_hashes).is_unique:
-        return np.arange(len(target_hashes))
+def copy_groups(features: Matrix, targets: Matrix) -> Index:
+    """A number from 0 for each row, which copies share. Both tables are numeric, and the targets may have gaps."""
     cell = pd.factorize(row_hashes(features))[0]
-    identical = pd.factorize(cell * len(cell) + pd.factorize(target_hashes)[0])[0]
+    if cell[-1] == len(cell) - 1:
+        return cell
+    if identify_records(features[np.unique(cell, return_index=True)[1]]):
+        identical = cell
+    else:
+        identical = pd.factorize(cell * len(cell) + pd.factorize(row_hashes(_gaps_filled(targets, cell)))[0])[0]
     own_number = -1 - np.arange(len(cell))
     return pd.factorize(np.where(_is_recurring_case(features, cell, identical), own_number, identical))[0]
 
 
-def _is_recurring_case(features: Any, cell: Index, identical: Index) -> Vector:
+def identify_records(distinct_rows: Matrix) -> bool:
+    """Whether several features are so finely measured that rows which share them all are one record, measured again."""
+    sample = np.sort(distinct_rows[:: 1 + len(distinct_rows) // 1000], axis=0)
+    n_values = 1 + (sample[1:] > sample[:-1]).sum(axis=0)
+    return len(sample) >= MIN_RECORDS and int((n_values > len(sample) / 2).sum()) >= MIN_FINE_FEATURES
+
+
+def _gaps_filled(targets: Matrix, cell: Index) -> Matrix:
+    """Where the rows that share their features agree on every observed target, they fill each other's gaps."""
+    if not np.isnan(targets.min()):
+        return targets
+    by_cell = pd.DataFrame(targets).groupby(cell)
+    lowest, highest = by_cell.min().to_numpy(), by_cell.max().to_numpy()
+    return np.where((lowest < highest).any(axis=1)[cell, None], targets, highest[cell])
+
+
+def _is_recurring_case(features: Matrix, cell: Index, identical: Index) -> Vector:
     """With few possible feature values, separate observations coincide, and a model is right to learn from that.
 
     Such features are common, and either also occur with other targets or fill a grid.
@@ -36,9 +55,7 @@ def _is_recurring_case(features: Any, cell: Index, identical: Index) -> Vector:
     return common & has_other_targets
 
 
-def _fills_grid(distinct_rows: Any) -> bool:
-    if is_sparse(distinct_rows):
-        return False
+def _fills_grid(distinct_rows: Matrix) -> bool:
     combinations = 1
     for j in range(distinct_rows.shape[1]):
         combinations *= len(np.unique(distinct_rows[:, j]))

@@ -14,7 +14,7 @@ MAX_DENSE_FEATURES = 100_000
 MAX_CATEGORIES = 100_000
 MAX_LEAVES = 4096
 # What training holds for each cell, the input included. A sparse cell is one that is not zero.
-BYTES_PER_DENSE_CELL, BYTES_PER_SPARSE_CELL, BYTES_PER_TARGET_CELL = 24, 64, 24
+BYTES_PER_DENSE_CELL, BYTES_PER_SPARSE_CELL, BYTES_PER_TARGET_CELL = 28, 64, 24
 BYTES_PER_COEFFICIENT = 16
 OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 

@@ -14,8 +14,9 @@ from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.features import Features, SparseColumns
 
 COMPRESSED, LINEAR = -1, -2  # how a number becomes a term
-MAX_DEVIATIONS = 6  # Standardised features are clipped here, so that an outlier has a bounded effect.
-MAX_SPARSE_VALUE = 32  # the same for sparse features, whose typical value is 1
+# Terms are clipped, so that an outlier has a bounded effect. Sparse features are linear, with a typical value of 1.
+MAX_DEVIATIONS, MAX_LINEAR = 6, 256
+MAX_REAL = 1e6  # A linear term takes anything larger for a fill value, and so for a gap.
 BLOCK = 256
 
 
@@ -101,7 +102,16 @@ def merged(models: Sequence[SmoothModel]) -> list[SmoothModel]:
 
 def sparse_term_values(features: Features) -> SparseColumns:
     bounds, rows, values = features.sparse_columns
-    return bounds, rows, np.nan_to_num(np.clip(values, -MAX_SPARSE_VALUE, MAX_SPARSE_VALUE), copy=False)
+    _bounded(values, terms := np.empty_like(values))
+    return bounds, rows, terms
+
+
+@exact_kernel
+def _bounded(x: Vector, term: Vector) -> None:
+    limit = np.float32(MAX_LINEAR)
+    for i in range(len(term)):
+        z = x[i] if abs(x[i]) < np.float32(MAX_REAL) else np.float32(0)
+        term[i] = limit if z > limit else -limit if z < -limit else z
 
 
 @exact_kernel
@@ -120,12 +130,13 @@ def _linear_terms(features: Matrix, first: int, terms: Matrix, values: Matrix) -
     one, limit = np.float32(1), np.float32(MAX_DEVIATIONS)
     for j in range(len(terms)):
         x, term, category = features[terms[j, 0]][first:], values[j], np.float32(terms[j, 1])
-        if category < 0:
-            compression = one if category == COMPRESSED else np.float32(0)
+        if category == COMPRESSED:
             for i in range(len(term)):
                 z = limit if x[i] > limit else -limit if x[i] < -limit else x[i]
                 z = z if z == z else np.float32(0)
-                term[i] = z / np.sqrt(np.sqrt(one + compression * z * z))  # compressed: a square root in the tails
+                term[i] = z / np.sqrt(np.sqrt(one + z * z))  # linear near the median, a square root in the tails
+        elif category == LINEAR:
+            _bounded(x, term)
         else:
             for i in range(len(term)):
                 term[i] = one if x[i] == category else np.float32(0)

@@ -11,13 +11,16 @@ from cosboost._utils.typing import Matrix, Vector
 TAIL = 0.002  # the share of the values at each end that is clipped
 MAX_DISTANCE = 100  # from the densest half of the distinct values, in multiples of its width
 CENTRE_STEPS = 64  # in one spread
+BLOCK = 256  # features that are sorted at once
 MAX_SIZE_RATIO = 4  # between a sparse feature's typical value and that of all of them
 
 
 def centre_and_scale(numbers: Matrix) -> tuple[Vector, Vector]:
     """About the median of each row of `numbers`, and the reciprocal of its spread."""
     centre, spread = np.zeros(len(numbers)), np.ones(len(numbers))
-    _centre_and_spread(np.sort(np.where(np.isfinite(numbers), numbers, np.nan), axis=1), centre, spread)
+    for first in range(0, len(numbers), BLOCK):
+        block = numbers[first : first + BLOCK]
+        _centre_and_spread(np.sort(np.where(np.isfinite(block), block, np.nan), axis=1), centre[first:], spread[first:])
     return centre, 1 / spread
 
 

@@ -15,6 +15,7 @@ from cosboost.model.scaling import Scaling
 
 VALIDATION_SHARE = 0.2
 MIN_GROUP_ROWS_IN_SHARD = 50  # for a part of a group to stand for the whole
+MAX_LENGTH = 100  # of a row, over the median one
 MIN_GROUPS = 5  # With fewer, rows are held out within the groups.
 BLOCK_CELLS = 2**17  # of the targets that are in float64 at once
 
@@ -26,6 +27,8 @@ class Batch:
     features: Features
     targets: Matrix  # float32, standardised by `layout`, and 0 where not observed
     layout: VectorLayout
+    lengths: Vector | None = None  # what each row of several targets was divided by
+    means: Vector | None = None  # what was subtracted from each row before, if it was the mean of only some targets
     non_negative: bool = False  # Predictions will be clipped at zero.
     best_score: float = 1.0  # less where `targets` are a projection of the real ones
 
@@ -35,7 +38,18 @@ class Batch:
         lengths = np.maximum(np.linalg.norm(coordinates, axis=1), 1e-9)
         weight = lengths * (1.0 if self.layout.weight is None else self.layout.weight)
         layout, best_score = VectorLayout.of(coordinates.shape, weight), self.best_score * self.layout.mean(lengths)
-        return type(self)(self.features, coordinates / lengths[:, None], layout, best_score=best_score)
+        whole_lengths = None if self.lengths is None else self.lengths * lengths
+        return type(self)(self.features, coordinates / lengths[:, None], layout, whole_lengths, best_score=best_score)
+
+    def with_lengths(self, unit: float | None) -> Self:
+        """With the rows at their own lengths again, in this unit. A linear relation holds only for those."""
+        if unit is None or self.lengths is None:
+            return self
+        factors = np.minimum(self.lengths / unit, MAX_LENGTH).astype(np.float32)
+        targets = self.targets * factors[:, None]
+        if self.means is not None and self.layout.observed is not None:
+            targets += (self.means / unit).astype(np.float32)[:, None] * self.layout.observed
+        return replace(self, targets=targets)
 
     def score(self, pred: Matrix, communicator: Communicator) -> float:
         """The cosine over all processes' rows."""
@@ -109,16 +123,24 @@ class RowSelection:
 
     def batch(self, scaling: Scaling, center: bool, non_negative: bool, threads: int = 1) -> Batch:
         targets = np.empty((len(self), self.y.shape[1]), np.float32)
+        lengths = np.empty(len(self)) if targets.shape[1] > 1 else None
+        whole = self.layout(center)
+        means = np.empty(len(self)) if center and whole.observed is not None else None
         height = len(self) if targets.shape[1] == 1 else max(1, BLOCK_CELLS // targets.shape[1])
 
         def fill(first: int) -> None:
-            block = self.part(slice(first, first + height))
-            targets[first : first + height] = block.layout(center).standardised(
-                block.scaled_targets(scaling), np.float32
-            )
+            block = self.part(rows := slice(first, first + height))
+            z, layout = block.scaled_targets(scaling), block.layout(center)
+            targets[rows] = layout.standardised(z, np.float32)
+            if lengths is not None:
+                lengths[rows] = (
+                    np.einsum("ij,ij->i", layout.cells(z).reshape(z.shape), targets[rows]) / layout.squared_lengths
+                )
+            if means is not None:
+                means[rows] = np.nanmean(z, axis=1)
 
         thread_map(fill, range(0, len(self), height), threads)
-        return Batch(self.features.take(self.chosen), targets, self.layout(center), non_negative)
+        return Batch(self.features.take(self.chosen), targets, whole, lengths, means, non_negative)
 
     def _positions_of_rows(self, rng: np.random.Generator) -> Vector:
         """For each row a number in [0, 1), evenly spread and in random order."""

@@ -9,7 +9,7 @@ from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.features import Features, SparseColumns
 from cosboost.model.smooth import Basis, add_sparse_product, sparse_term_values
 
-BLOCK_ROWS = 1024
+BLOCK_ROWS, BLOCK_CELLS = 1024, 2**21
 
 
 class Design:
@@ -29,8 +29,9 @@ class Design:
         if self._kept:
             yield from self._kept[part]
             return
-        for first in range(0, len(self.features), BLOCK_ROWS)[part]:
-            n_rows = min(BLOCK_ROWS, len(self.features) - first)
+        height = int(np.clip(BLOCK_CELLS // self.n_dense, 64, BLOCK_ROWS))
+        for first in range(0, len(self.features), height)[part]:
+            n_rows = min(height, len(self.features) - first)
             yield slice(first, first + n_rows), self.basis.evaluate(self.features, first, n_rows)
 
     def times(self, coefficients: Matrix) -> Matrix:

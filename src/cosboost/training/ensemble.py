@@ -9,7 +9,7 @@ import numpy as np
 
 from cosboost._utils.communicator import Communicator
 from cosboost._utils.threads import thread_map
-from cosboost._utils.typing import Matrix
+from cosboost._utils.typing import Index, Matrix
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.forest import Forest
 from cosboost.model.predictor import Predictor
@@ -21,9 +21,10 @@ from cosboost.training.member import Member, MemberTrainer
 from cosboost.training.params import SHARD_ROWS, BoostingParams, TableSize
 from cosboost.training.ridge import RidgeFit, RidgeSearch
 from cosboost.training.settings import TrainingSettings
-from cosboost.training.sharpness import residual_structure
+from cosboost.training.sharpness import Signs, residual_signs
+from cosboost.training.split_features import split_features
 from cosboost.training.target_basis import find_target_basis
-from cosboost.training.tree_learner import BinnedFeatures, splittable
+from cosboost.training.tree_learner import BinnedFeatures
 
 MAX_SHARDS = 8
 SHARP_GAIN = 0.25  # Where trees remove this share of the ridge fit's error, thorough ones remove clearly more.
@@ -53,9 +54,10 @@ class EnsembleTrainer:
         batch = self._batch(valid.shards(-(-len(valid) // MAX_VALIDATION_ROWS), self._rng())[0])
         if n_rows and not (callable(self.settings.objective) or self.communicator.is_distributed):
             batch = self._reduce_targets(batch)
-        n_sparse = len(splittable(self._shards[0].features))
+        chosen = self._split_features()
+        n_dense = int((chosen < len(self.encoder.dense)).sum())
         params = self.settings.boosting_params(
-            TableSize(n_rows, n_valid, len(self.encoder.dense), n_sparse, batch.targets.shape[1])
+            TableSize(n_rows, n_valid, n_dense, len(chosen) - n_dense, batch.targets.shape[1])
         )
         if self.communicator.is_distributed:  # LightGBM links the processes for one model at a time.
             params = params[:1]
@@ -91,16 +93,17 @@ class EnsembleTrainer:
         """Trained quickly, unless the ridge fit's residuals or the first members' gain call for more."""
         first, members = params[0], []
         adaptive = first.linear and first.early_stopping_rounds and first.n_estimators >= MIN_THOROUGH_ROUNDS
-        found = residual_structure(ridges[0].model, self._shards[0], valid, first.max_bin) if adaptive else (0, 0)
-        has_pairs, has_fine_detail = self.communicator.allreduce(np.array(found))
-        if has_fine_detail:
+        found = residual_signs(ridges[0], self._shards[0], valid, first.max_bin) if adaptive else Signs()
+        signs = Signs(*(self.communicator.allreduce(np.array(found)) > 0))
+        is_sharp = signs.pairs or signs.exceptions
+        if signs.fine_detail:
             params = [coarse.with_fine_bins() for coarse in params]
         max_gain = SHARP_GAIN if adaptive else 1.0
-        if not has_pairs:
+        if not is_sharp:
             self._bin(params)
             members = self._each(range(len(params))[:2], lambda t, i: t.train(params[i], ridges[i], valid, max_gain))
-        if has_pairs or any(member.gain > max_gain for member in members):
-            params, members = [quick.thorough(n_rows) for quick in params], []
+        if is_sharp or any(member.gain > max_gain for member in members):
+            params, members = [quick.thorough(n_rows, signs.exceptions) for quick in params], []
             self._cut(params[0].shard_rows)
             self._bin(params)
         return members + self._each(range(len(members), len(params)), lambda t, i: t.train(params[i], ridges[i], valid))
@@ -108,8 +111,9 @@ class EnsembleTrainer:
     def _bin(self, params: list[BoostingParams], meanwhile: Callable[[], Any] = list) -> Any:
         """Bin the shards as these members need them. Returns the result of `meanwhile`."""
         wanted = sorted({each.max_bin for each in params if each.n_estimators} - self._binned.keys())
+        chosen = self._split_features() if wanted else np.arange(0)
         jobs: list[Callable[[], Any]] = [
-            partial(BinnedFeatures, shard.features, self.encoder.n_labels, max_bin, self.communicator)
+            partial(BinnedFeatures, shard.features, chosen, self.encoder.n_labels, max_bin, self.communicator)
             for max_bin in wanted
             for shard in self._shards
         ]
@@ -119,6 +123,9 @@ class EnsembleTrainer:
         count = len(self._shards)
         self._binned |= {max_bin: binned[k * count : (k + 1) * count] for k, max_bin in enumerate(wanted)}
         return result
+
+    def _split_features(self) -> Index:
+        return split_features(self._shards[0], list(self.encoder.n_labels), self.communicator)
 
     def _cut(self, shard_rows: int) -> None:
         """Cut the rows into shards of at least this size, and into no more than there will be rounds."""

@@ -1,10 +1,11 @@
 """Penalised least squares on all targets at once.
 
-Few dense terms and complete targets are solved by one Cholesky factorisation. Sparse features, very many dense ones
-and targets with gaps take conjugate gradients, which that factorisation or the diagonal preconditions.
+Dense terms and complete targets are solved by one Cholesky factorisation, in the primal or the dual form. Sparse
+features, targets with gaps, and tables that are both long and wide take conjugate gradients, which that factorisation
+or the diagonal preconditions.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,18 +13,17 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from cosboost._utils.communicator import Communicator
-from cosboost._utils.jit import kernel
 from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.smooth import Basis, SmoothModel
 from cosboost.training.batches import Batch
+from cosboost.training.conjugate_gradients import Operator, conjugate_gradients
 from cosboost.training.design import BLOCK_ROWS, Design
+from cosboost.training.dual import DualRidge
 
 MIN_FACTORED_TERMS, MAX_FACTORED_TERMS = 1024, 4096  # In between, as many are factored as there are rows.
 MAX_KEPT_CELLS = 2**26  # of the dense terms, between iterations
 CHUNK, MANY_TERMS = 32, 2**16  # targets that iterate together; half as many with so many terms, to save memory
-MAX_ITERATIONS = 200
-TOLERANCE = 3e-4  # the share of the penalised error that an iteration must remove
 GRAM_PARTS = 4  # fixed, so that the number of threads does not change the order of the sums
 
 
@@ -57,8 +57,12 @@ class LeastSquares:
         self.n_sparse = len(counts)
         self.is_factored = len(basis.terms) <= np.clip(allreduce(n_rows), MIN_FACTORED_TERMS, MAX_FACTORED_TERMS)
         has_gaps = allreduce(sum(shard.layout.observed is not None for shard in shards))
-        self.is_direct = self.is_factored and not (has_gaps or len(self.sparse_terms))
-        keep = not self.is_direct and (basis.size * n_rows <= MAX_KEPT_CELLS or not self.is_factored)
+        is_plain = not (has_gaps or len(self.sparse_terms))
+        self.is_direct, self._dual = self.is_factored and is_plain, None
+        if is_plain and not (self.is_factored or communicator.is_distributed) and n_rows <= MAX_FACTORED_TERMS:
+            (only,) = shards
+            self._dual = DualRidge(basis.evaluate(only.features, 0, n_rows), only.layout.row_weight, only.targets)
+        keep = not (self.is_direct or self._dual) and (basis.size * n_rows <= MAX_KEPT_CELLS or not self.is_factored)
         self.designs = [Design(basis, self.sparse_terms, shard.features, keep) for shard in shards]
         self._sum_up(threads)
 
@@ -95,6 +99,8 @@ class LeastSquares:
 
     def solve(self, penalty: Penalty, start: Matrix | None = None) -> Matrix:
         """The stacked coefficients. `start` are those of a nearby problem."""
+        if self._dual:
+            return rounded(self._dual.solve(penalty.terms))
         n_terms, size = len(self.basis.terms), self.basis.size
         diagonal = np.concatenate([penalty.terms, np.zeros(size + 1 - n_terms), penalty.sparse[self.sparse_terms]])
         factor = None
@@ -106,6 +112,7 @@ class LeastSquares:
             return rounded(cho_solve(factor, self.cross, check_finite=False))
         share = 1 / self.communicator.world_size  # of the penalty, since every process adds it
         inverse, diagonal32 = (1 / (self.squares + diagonal)).astype(np.float32), (diagonal * share).astype(np.float32)
+        inverse_penalty = np.divide(1, diagonal, out=np.zeros(len(diagonal)), where=diagonal > 0)
 
         def precondition(residual: Matrix) -> Matrix:
             result = residual * inverse[:, None]
@@ -125,7 +132,7 @@ class LeastSquares:
         def solve_chunk(first: int) -> None:
             outputs = slice(first, first + width)
             solution[:, outputs] = self._iterate(
-                outputs, penalise, precondition, None if start is None else start[:, outputs]
+                outputs, penalise, precondition, inverse_penalty, None if start is None else start[:, outputs]
             )
 
         thread_map(solve_chunk, range(0, solution.shape[1], width), self.threads)
@@ -136,7 +143,9 @@ class LeastSquares:
         dense = np.ascontiguousarray(coefficients[:size].T), coefficients[size].copy()
         return SmoothModel(self.basis, *dense, self.sparse_terms, coefficients[size + 1 :])
 
-    def _iterate(self, outputs: slice, penalise: "Operator", precondition: "Operator", start: Matrix | None) -> Matrix:
+    def _iterate(
+        self, outputs: slice, penalise: Operator, precondition: Operator, inverse_penalty: Vector, start: Matrix | None
+    ) -> Matrix:
         weights = [_cell_weights(shard, outputs) for shard in self.shards]
         targets = [shard.targets[:, outputs] for shard in self.shards]
 
@@ -153,40 +162,11 @@ class LeastSquares:
         return conjugate_gradients(
             normal_matrix,
             precondition,
+            inverse_penalty,
             gathered(targets, np.zeros((len(self.squares), targets[0].shape[1]), np.float32)),
             error,
             start,
         )
-
-
-Operator = Callable[[Matrix], Matrix]
-
-
-def conjugate_gradients(
-    apply: Operator, precondition: Operator, b: Matrix, error: float, start: Matrix | None
-) -> Matrix:
-    """Solve apply(x) = b for each column, overwriting b. `error` is what the least-squares objective is at x = 0."""
-    x, residual, floor = np.zeros_like(b) if start is None else start.copy(), b, 1e-6 * error
-    if start is not None:
-        error -= _dots(x, residual).sum()
-        residual -= apply(x)
-        error -= _dots(x, residual).sum()
-    direction = precondition(residual)
-    size = _dots(residual, direction)
-    for _ in range(MAX_ITERATIONS):
-        curved = apply(direction)
-        step = _ratio(size, _dots(direction, curved))
-        _add_multiples(x, step, direction)
-        error -= (gain := step @ size)
-        if gain <= TOLERANCE * max(error, floor):
-            break
-        _add_multiples(residual, -step, curved)
-        del curved
-        following = precondition(residual)
-        previous_size, size = size, _dots(residual, following)
-        _add_multiples(following, _ratio(size, previous_size), direction)
-        direction = following
-    return x
 
 
 def rounded(values: Matrix) -> Matrix:
@@ -202,24 +182,3 @@ def _cell_weights(shard: Batch, outputs: slice) -> Matrix:
 
 def _padded(values: Vector, like: Vector) -> Vector:
     return np.pad(values, (0, len(like) - len(values)))
-
-
-def _ratio(numerator: Vector, denominator: Vector) -> Vector:
-    return np.divide(numerator, denominator, out=np.zeros(len(numerator)), where=denominator > 0).astype(np.float32)
-
-
-@kernel
-def _dots(a: Matrix, b: Matrix) -> Vector:
-    """Column by column."""
-    totals = np.zeros(a.shape[1])
-    for i in range(len(a)):
-        for j in range(a.shape[1]):
-            totals[j] += a[i, j] * b[i, j]
-    return totals
-
-
-@kernel
-def _add_multiples(total: Matrix, factors: Vector, values: Matrix) -> None:
-    for i in range(len(total)):
-        for j in range(total.shape[1]):
-            total[i, j] += factors[j] * values[i, j]

@@ -74,7 +74,7 @@ class MemberTrainer:
     on_rounds: Callable[[int], object]
 
     def train(self, params: BoostingParams, ridge: RidgeFit, valid: Batch, max_gain: float = 1.0) -> Member:
-        params, mean_target = params.adapted_to_signal(ridge.cosine), self._mean_target()
+        params, mean_target = params.adapted_to_signal(ridge.cosine), self._mean_target(ridge)
         smooth_pred = ridge.model.predict(valid.features)
         initial_pred, ridge_score = (
             _initial_pred(params, smooth_pred, mean_target),
@@ -113,16 +113,16 @@ class MemberTrainer:
 
     def retrain(self, member: Member, ridge: RidgeFit) -> Member:
         """Train on these shards, by the decisions that the validation rows made before."""
-        params, mean_target = replace(member.params, n_estimators=member.n_rounds), self._mean_target()
+        params, mean_target = replace(member.params, n_estimators=member.n_rounds), self._mean_target(ridge)
         return replace(
             member, ridge=ridge, mean_target=mean_target, forest=self._boost(params, ridge, mean_target, None)[0]
         )
 
-    def _mean_target(self) -> Vector:
+    def _mean_target(self, ridge: RidgeFit) -> Vector:
         sums = weights = np.zeros(self.shards[0].targets.shape[1])
         for batch in self.shards:
             weight, observed = batch.layout.row_weight, batch.layout.observed
-            sums = sums + np.einsum("i,ij->j", weight, batch.targets)
+            sums = sums + np.einsum("i,ij->j", weight, batch.with_lengths(ridge.length_unit).targets)
             weights = weights + (weight.sum() if observed is None else np.einsum("i,ij->j", weight, observed))
         return rounded(self.communicator.allreduce(sums) / np.maximum(self.communicator.allreduce(weights), 1e-9))
 

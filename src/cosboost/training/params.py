@@ -39,6 +39,8 @@ class BoostingParams:
     n_centres: int = 0
     gamma: float = 0.5  # of the RBF features: the mean squared distance from a row to the mean row
 
+    # The share of trees that split on the gradient's positive part, and so find large errors that cancel.
+    one_sided_rate: float = 0.0
     shard_rows: int = SHARD_ROWS
     is_thorough: bool = False
 
@@ -57,14 +59,16 @@ class BoostingParams:
     def with_fine_bins(self) -> "BoostingParams":
         return self._changed({"max_bin": FINE_BINS})
 
-    def thorough(self, n_rows: int) -> "BoostingParams":
+    def thorough(self, n_rows: int, has_exceptions: bool) -> "BoostingParams":
         """For sharp structure: fine bins, all the rows, more patience, and trees as large as the signal allows."""
         changes = {
             "colsample_bytree": max(self.colsample_bytree, min(1.0, 4 * self.colsample_bytree)),
-            "early_stopping_rounds": max(self.early_stopping_rounds, 40),
+            "early_stopping_rounds": max(self.early_stopping_rounds, 200 if has_exceptions else 40),
             "num_leaves": max(self.num_leaves, min(round(n_rows**0.5 / 2), 255)),
             "shard_rows": 4 * SHARD_ROWS,
             "is_thorough": True,
+            "softness": max(self.softness, 2.5),  # or a row that points the opposite way has hardly any gradient
+            "one_sided_rate": 0.5 if has_exceptions else 0.25,
         }
         return self.with_fine_bins()._changed(changes)
 

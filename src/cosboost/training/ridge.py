@@ -13,20 +13,21 @@ from cosboost._utils.limits import BYTES_PER_COEFFICIENT, refuse_beyond_memory
 from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
-from cosboost.model.smooth import COMPRESSED, LINEAR, Basis, SmoothModel
+from cosboost.model.smooth import COMPRESSED, LINEAR, MAX_DEVIATIONS, Basis, SmoothModel
 from cosboost.training.batches import Batch
 from cosboost.training.design import Design
 from cosboost.training.least_squares import LeastSquares, Penalty, rounded
 from cosboost.training.rbf import rbf_basis, rbf_penalty, rms_slopes
 
 # A linear term's penalty is a strength times the summed variance of all terms.
-STRENGTH_STEP, MIN_STRENGTH, MAX_STRENGTH = 10**0.5, 3e-3, 1e3
+STRENGTH_STEP, MIN_STRENGTH, MAX_STRENGTH = 10**0.5, 1e-7, 1e3
 MIN_STEP_GAIN = 1e-4  # of the error
 RBF_STRENGTH, LINEAR_STRENGTH_BESIDE_RBF = 0.3, 3.0  # where the search with RBF features begins
 # A term whose mean moves between the training and the validation rows, such as the month, will move further still.
 # For each squared deviation that it moves, its penalty is this much higher and its length scale this much longer.
 DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
 MIN_DRIFT, MIN_GAIN_WITH_DRIFT = 0.05, 0.02  # Such terms are trusted after all if that removes this share of the error.
+MIN_LENGTH_SPREAD, MIN_LENGTH_GAIN = 0.05, 0.01  # for fitting rows at their own lengths: to try it, and to keep it
 MAX_LEVELS = 32  # of a categorical feature that get a term
 MIN_TERMS_TO_REWEIGHT = 32
 MIN_PRIOR = 0.03  # of the mean prior variance, so that reweighting removes no term altogether
@@ -43,9 +44,11 @@ class RidgeFit:
     penalty: Penalty
     cosine: float  # on the validation rows
     relevance: Vector  # of each feature in the linear fit
+    length_unit: float | None  # None if it fits rows of length 1; see `Batch.with_lengths`
 
     def refit(self, train: Sequence[Batch], communicator: Communicator, threads: int) -> Self:
         """The same basis and penalty, solved on other rows or targets."""
+        train = [batch.with_lengths(self.length_unit) for batch in train]
         problem = LeastSquares(self.model.basis, bool(len(self.model.sparse_terms)), train, communicator, threads)
         n_coefficients = len(problem.variance) * train[0].targets.shape[1]
         refuse_beyond_memory(BYTES_PER_COEFFICIENT * n_coefficients, f"A fit of {n_coefficients:,} coefficients")
@@ -85,11 +88,11 @@ class RidgeSearch:
         if is_wide and n_outputs > SKETCH and all(b.layout.observed is None for b in (*self.shards, self._valid)):
             mixtures = np.linalg.qr(np.random.default_rng(0).standard_normal((n_outputs, SKETCH), np.float32))[0].T
             *self._train, self._valid = (batch.projected(mixtures) for batch in (*self.shards, self._valid))
-        choices = [terms, linear_terms(self.encoder, COMPRESSED)] if self.encoder and not is_wide else [terms]
-        threads = 1 if self.communicator.is_distributed else self.threads
-        self._even, self._term_drift = max(
-            thread_map(self._evenly_penalised, choices, threads), key=lambda found: found[0].cosine
-        )
+        self._length_unit: float | None = None
+        self._even, self._term_drift = self._evenly_penalised(terms)
+        self._try_lengths(terms)
+        if self.encoder and (not is_wide or self._has_outliers()):
+            self._keep_if_better(linear_terms(self.encoder, COMPRESSED), 0)
         self._linear = self._even
         if len(self._even.coefficients) > MIN_TERMS_TO_REWEIGHT:
             self._linear = max(self._even, self._reweighted(self._even), key=attrgetter("cosine"))
@@ -102,14 +105,38 @@ class RidgeSearch:
         fits = {key: self._on_all(candidate) for key, candidate in {id(each): each for each in found}.items()}
         return [fits[id(candidate)] for candidate in found]
 
-    def _evenly_penalised(self, terms: Matrix) -> tuple[_Candidate, Vector]:
+    def _try_lengths(self, terms: Matrix) -> None:
+        """Rows of length 1 suit the cosine, but bend a clean linear relation, and with gaps inflate small targets."""
+        if (lengths := self.shards[0].lengths) is None:
+            return
+        low, median, high = (
+            self.communicator.allreduce(np.quantile(lengths, [0.1, 0.5, 0.9])) / self.communicator.world_size
+        )
+        if median > 0 and high - low > MIN_LENGTH_SPREAD * median:
+            unit_rows, self._train = self._train, [batch.with_lengths(median) for batch in self._train]
+            if self._keep_if_better(terms, MIN_LENGTH_GAIN):
+                self._length_unit = median
+            else:
+                self._train = unit_rows
+
+    def _has_outliers(self) -> bool:
+        dense = self.shards[0].features.dense
+        return bool(self.communicator.allreduce(int(np.fmax.reduce(np.abs(dense), None, initial=0) > MAX_DEVIATIONS)))
+
+    def _keep_if_better(self, terms: Matrix, min_gain: float) -> bool:
+        fit, drift = self._evenly_penalised(terms, self._even.strength)
+        if is_better := _is_better(fit, self._even, min_gain):
+            self._even, self._term_drift = fit, drift
+        return is_better
+
+    def _evenly_penalised(self, terms: Matrix, strength: float = 1.0) -> tuple[_Candidate, Vector]:
         """The fit, and the drift of each term that it was penalised for."""
         problem, valid = self._designs(Basis.linear(terms))
         variance, drift = rounded(problem.variance.sum()).item() or 1.0, self._drift(problem, valid)
 
         def fit(drift: Vector) -> _Candidate:
             penalty = Penalty.diagonal(variance * (1 + DRIFT_PENALTY * drift), np.full(problem.n_sparse, variance))
-            return self._best_strength(problem, valid, penalty, 1.0)
+            return self._best_strength(problem, valid, penalty, strength)
 
         cautious = fit(drift)
         if drift.max(initial=0) > MIN_DRIFT and _is_better(plain := fit(0 * drift), cautious, MIN_GAIN_WITH_DRIFT):
@@ -189,7 +216,9 @@ class RidgeSearch:
 
     def _on_all(self, found: _Candidate) -> RidgeFit:
         penalty = found.penalty.scaled_by(found.strength)
-        fit = RidgeFit(found.problem.model(found.coefficients), penalty, found.cosine, self._relevance)
+        fit = RidgeFit(
+            found.problem.model(found.coefficients), penalty, found.cosine, self._relevance, self._length_unit
+        )
         if self._valid is self.validation and len(self._train) == len(self.shards):
             return fit
         fit = fit.refit(self.shards, self.communicator, self.threads)

@@ -143,7 +143,8 @@ class Trainer:
         if not is_sparse(table):
             _refuse_target_among_features(table, self.encoder.schema.names or [], y, self.scaling.names or [])
         table = self.encoder.schema.sliceable(table)
-        needed = training_bytes(len(y) * len(self.encoder.dense), table.nnz if is_sparse(table) else 0, y.size)
+        target_cells = y.size * (2 if np.isnan(y.min()) else 1)  # With gaps, each cell also has a mask and a hessian.
+        needed = training_bytes(len(y) * len(self.encoder.dense), table.nnz if is_sparse(table) else 0, target_cells)
         refuse_beyond_memory(needed, f"Training on {len(y):,} rows")
         groups = None if data.groups is None else group_codes(data.groups, len(y))
         weight = as_sample_weight(data.sample_weight, len(y))

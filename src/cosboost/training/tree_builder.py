@@ -59,7 +59,10 @@ class TreeBuilder:
 
     def _shared(self, rounds: Sequence[Round]) -> list[Forest]:
         directions = self._directions(rounds[0].gradient.shape[1], len(rounds))
-        found = self.workers.map(lambda k: self._partition(rounds[k], directions[k], k), range(len(rounds)))
+        one_sided = self.rng.random(len(rounds)) < self.params.one_sided_rate
+        found = self.workers.map(
+            lambda k: self._partition(rounds[k], directions[k], k, one_sided[k]), range(len(rounds))
+        )
         if len(partitions := [partition for partition in found if partition]) < 2:
             return [self._with_leaves(partition) for partition in partitions]
         first = self._with_leaves(partitions[0])
@@ -99,7 +102,7 @@ class TreeBuilder:
             directions.append(direction / (np.sqrt(np.sum(direction**2)) or 1))
         return directions
 
-    def _partition(self, rows: Round, direction: Vector, lane: int) -> _Partition | None:
+    def _partition(self, rows: Round, direction: Vector, lane: int, one_sided: bool = False) -> _Partition | None:
         """Splits from the gradient along one direction, and the whole gradient's sums."""
         gradient, hessian = (np.ascontiguousarray(part, np.float32) for part in (rows.gradient, rows.hessian))
         projected, per_row = np.empty((2, len(gradient)), np.float32)
@@ -111,6 +114,8 @@ class TreeBuilder:
         unit = sizes / n_rows or 1.0
         projected /= np.float32(np.sqrt(squares / n_rows)) or 1
         per_row /= np.float32(unit)
+        if one_sided:
+            np.maximum(projected, 0, out=projected)
         if (grown := rows.learner.grow(projected, per_row, lane)) is None:
             return None
         leaf, width = grown[0].leaves_of(rows.features), gradient.shape[1]

@@ -13,7 +13,6 @@ from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.model.features import Features
 from cosboost.model.forest import CATEGORIES, FEATURE, MISSING_LEFT, MISSING_RIGHT, Forest
 
-MAX_SPARSE_FEATURES, MIN_SPARSE_ROWS = 2048, 5  # for the trees; the ridge fit has every feature
 POOLED_ROWS, POOLED_CELLS = 100_000, 2**24  # that the bins of a distributed training come from
 _THIS_THREAD = threading.local()
 FIXED_PARAMS: dict[str, Any] = {
@@ -32,25 +31,27 @@ class BinnedFeatures:
     """LightGBM's copy of one set of rows. Any number of learners can share it."""
 
     def __init__(
-        self, features: Features, n_labels: dict[int, int], max_bin: int, communicator: Communicator = LOCAL
+        self,
+        features: Features,
+        chosen: Index,
+        n_labels: dict[int, int],
+        max_bin: int,
+        communicator: Communicator = LOCAL,
     ) -> None:
-        table, n_dense = features.dense.T, len(features.dense)
-        self.features = np.arange(n_dense)  # behind each of LightGBM's columns
+        self.features, n_dense = chosen, len(features.dense)  # the feature behind each of LightGBM's columns
+        dense, sparse = chosen[chosen < n_dense], chosen[chosen >= n_dense] - n_dense
+        table = (features.dense if len(dense) == n_dense else features.dense[dense]).T
         # Sorting this sample is most of the time that binning takes.
-        sample = max(
-            32 * max_bin,
-            100 * max(n_labels.values(), default=0),
-            0 if features.sparse is None else len(features),
-            len(features) // 8,
-        )
+        sample = max(32 * max_bin, 100 * max(n_labels.values(), default=0), len(features) // 8)
         self.params = FIXED_PARAMS | {"max_bin": max_bin, "bin_construct_sample_cnt": sample}
-        if features.sparse is not None:
-            common = splittable(features)
-            table = hstack([csc_matrix(table), features.sparse[:, common]], "csc")
-            self.features, self.params["enable_bundle"] = np.append(self.features, n_dense + common), True
+        if len(sparse):
+            table = hstack([csc_matrix(table), features.sparse[:, sparse]], "csc")
+            self.params |= {"enable_bundle": True, "bin_construct_sample_cnt": len(features)}
         self.dataset = None  # if no feature varies
         if len(self.features):
-            binned = partial(_dataset, categorical=list(n_labels), params=self.params)
+            binned = partial(
+                _dataset, categorical=np.flatnonzero(np.isin(chosen, list(n_labels))).tolist(), params=self.params
+            )
             # Left to itself, LightGBM takes each feature's bins from one process, whose rows may be unlike the rest.
             dataset = binned(
                 table, binned(_pooled_sample(table, communicator)) if communicator.is_distributed else None
@@ -77,13 +78,6 @@ class TreeLearner:
         tree, gains = parse_tree(booster.model_to_string(1, booster.current_iteration() - 1))
         tree.splits[:, FEATURE] = self.features[tree.splits[:, FEATURE]]
         return tree, gains
-
-
-def splittable(features: Features) -> Index:
-    """The sparse features that trees may split on."""
-    counts = np.diff(features.sparse_columns[0])
-    commonest = np.argsort(-counts, kind="stable")[:MAX_SPARSE_FEATURES]
-    return np.sort(commonest[counts[commonest] >= MIN_SPARSE_ROWS])
 
 
 def _silence_this_thread() -> None:

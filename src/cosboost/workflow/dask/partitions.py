@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cosboost._utils.duplicates import row_hashes
+from cosboost._utils.duplicates import identify_records, row_hashes
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.metrics.intervals import MAX_BLOCKS, TIME_BLOCKS
 from cosboost.model.columns import ColumnKind, count_labels, kind_of
@@ -39,7 +39,7 @@ class FileSurvey(NamedTuple):
 class Partitions:
     plan: LoadPlan
     kinds: dict[str, ColumnKind]
-    ties_copies: bool  # False for a coarse table, in which identical rows are separate observations
+    copy_columns: list[str]  # that copies of a row share; none in a coarse table, where those are separate observations
     cuts: Vector | None = None  # in time: where validation begins, then each block of test rows
 
     @classmethod
@@ -48,9 +48,11 @@ class Partitions:
         head = usable_rows(plan.read(HEAD_ROWS), plan.roles)[0]
         kinds = {str(name): kind_of(column) for name, column in head.items()}
         plan = plan.screened(head, is_sample=True)
-        n_distinct = len(np.unique(_row_hashes(head, plan)))
+        features = np.unique(as_numeric_rows(head, plan.roles.features), axis=0)
+        columns = plan.roles.features + ([] if identify_records(features) else plan.roles.targets)
+        n_distinct = len(np.unique(_row_hashes(head, columns)))
         n_units = len(np.unique(find_units(head, plan.roles, "random")))
-        return cls(plan, kinds, ties_copies=n_units - n_distinct <= len(head) / 2)
+        return cls(plan, kinds, columns if n_units - n_distinct <= len(head) / 2 else [])
 
     def time_quantiles(self, file: int) -> tuple[Vector, int]:
         """Evenly spaced quantiles of a file's times, and how many rows they stand for."""
@@ -118,7 +120,9 @@ class Partitions:
     def _split_at_random(self, batch: pd.DataFrame, rng: np.random.Generator) -> tuple[Index, Index]:
         """By a hash of each row, so that its copies fall in the same part and block, whatever file they are in."""
         keys = (
-            _row_hashes(batch, self.plan) if self.ties_copies else rng.integers(2**64, size=len(batch), dtype=np.uint64)
+            _row_hashes(batch, self.copy_columns)
+            if self.copy_columns
+            else rng.integers(2**64, size=len(batch), dtype=np.uint64)
         )
         keys = pd.util.hash_array(keys + np.uint64(self.plan.split.seed))
         return np.searchsorted(self._shares_before, keys / 2.0**64), (keys % np.uint64(MAX_BLOCKS)).astype(np.intp)
@@ -139,5 +143,5 @@ class Partitions:
             first += len(batch)
 
 
-def _row_hashes(table: pd.DataFrame, plan: LoadPlan) -> Vector:
-    return row_hashes(as_numeric_rows(table, plan.roles.features + plan.roles.targets))
+def _row_hashes(table: pd.DataFrame, columns: list[str]) -> Vector:
+    return row_hashes(as_numeric_rows(table, columns))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cosboost._utils.duplicates import row_hashes
 from cosboost._utils.sparse import is_sparse
-from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost._utils.typing import Index, Matrix
 from cosboost._utils.vector_columns import as_matrix
 from cosboost.errors import InputError
 from cosboost.model.columns import kind_of, normalised_label
@@ -135,13 +135,19 @@ def _check_vectors(target: pd.Series) -> None:
         raise InputError(f"The target {target.name!r} has an infinite value in row {row}. Correct that cell.")
 
 
-def as_numeric_rows(table: pd.DataFrame, names: list[str]) -> Matrix:
+def as_numeric_rows(table: pd.DataFrame, names: list[str], are_targets: bool = False) -> Matrix:
     """These columns as numbers that are equal where the cells are, for finding copies of a row."""
-    hashed = {name: _hashes(table[name]) for name in names if kind_of(table[name]) != "number"}
-    return table[names].assign(**hashed).to_numpy(np.float64)
+    is_number = {name: kind_of(table[name]) == "number" for name in names}
+    numbers = [name for name in names if is_number[name]]
+    others = (_summary(table[name], are_targets) for name in names if not is_number[name])
+    return np.column_stack([table[numbers].to_numpy(np.float64), *others])
 
 
-def _hashes(column: pd.Series) -> Vector:
-    if kind_of(column) == "vector":
-        return row_hashes(as_matrix(column))
-    return pd.util.hash_pandas_object(column, index=False).to_numpy()
+def _summary(column: pd.Series, is_target: bool) -> Matrix:
+    """A hash of each cell, and some elements of a dense vector. A target's hash would differ with its gaps."""
+    if kind_of(column) != "vector":
+        return pd.util.hash_pandas_object(column, index=False).to_numpy()
+    if is_sparse(matrix := as_matrix(column)):
+        return row_hashes(matrix)
+    elements = matrix[:, :: 1 + matrix.shape[1] // 64]
+    return elements if is_target and np.isnan(matrix.min()) else np.column_stack([row_hashes(matrix), elements])

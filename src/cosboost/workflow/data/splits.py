@@ -52,7 +52,7 @@ def find_units(table: pd.DataFrame, roles: ColumnRoles, kind: SplitKind) -> Inde
         return pd.factorize(roles.group_labels(table))[0]
     if roles.time:
         return pd.factorize(table[roles.time], sort=True)[0]
-    return copy_groups(as_numeric_rows(table, roles.features), as_numeric_rows(table, roles.targets))
+    return copy_groups(as_numeric_rows(table, roles.features), as_numeric_rows(table, roles.targets, are_targets=True))
 
 
 def make_folds(split: SplitConfig, kind: SplitKind, units: Index, times: Vector | None, own_test: Index) -> list[Fold]:

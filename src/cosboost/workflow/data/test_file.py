@@ -53,7 +53,7 @@ def appended(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> pd.
 def without_copies(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, Counter[str]]:
     """The training table without the rows that the test file repeats, and their count."""
     both = concatenated(table, test)
-    groups = copy_groups(as_numeric_rows(both, roles.features), as_numeric_rows(both, roles.targets))
+    groups = copy_groups(as_numeric_rows(both, roles.features), as_numeric_rows(both, roles.targets, are_targets=True))
     is_copy = np.isin(groups[: len(table)], groups[len(table) :])
     if np.isin(groups[len(table) :], groups[: len(table)]).all():
         raise InputError(
