@@ -140,7 +140,7 @@ def plot(results: pd.DataFrame, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="holds datasets.json and the tables that it describes")
-    parser.add_argument("--cap", type=float, default=30, help="seconds after which a boosted peer is stopped")
+    parser.add_argument("--cap", type=float, default=20, help="seconds after which a boosted peer is stopped")
     parser.add_argument("--out", type=Path, default=Path("outputs/benchmarks"))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", DataWarning)

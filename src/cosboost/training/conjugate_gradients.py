@@ -9,7 +9,7 @@ from cosboost._utils.typing import Matrix, Vector
 
 MAX_ITERATIONS = 200
 # As shares of the penalised error: iterating ends when a step gains so little, and at most so much can be left to gain.
-MIN_GAIN, MAX_LEFT = 3e-4, 0.03
+MIN_GAIN, MAX_LEFT = 5e-4, 0.06
 
 Operator = Callable[[Matrix], Matrix]
 
