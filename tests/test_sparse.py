@@ -111,3 +111,8 @@ def test_a_vector_of_another_length_is_refused():
     model = fitted(FORMS["lists"](X))
     with pytest.raises(InputError, match="'rest' needs 399 values in every vector, but one has 2"):
         model.predict(pd.DataFrame({"first": [0], "rest": [[1, 2]]}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_bin_that_is_always_empty_needs_no_remark():
+    assert not fitted(X, np.maximum(Y, 0) * [1, 0, 1, 1, 1, 1]).predict(X)[:, 1].any()

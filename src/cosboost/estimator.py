@@ -52,7 +52,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     trees : {"shared", "per_output"}, default="shared"
         One tree a round that all targets share, or one for each target.
     preset : {"default", "best"}, default="default"
-        "best" averages up to eight varied, slower models. It takes 5 to 30 times as long.
+        "best" averages up to eight varied, slower models. It takes 3 to 25 times as long.
     n_jobs : int, default=None
         The number of threads; -1 uses every core. So does None, except that at most two grow trees, which is safe
         on a busy machine. It does not change the model.

@@ -36,7 +36,13 @@ class FeatureEncoder:
     sparse_scale: Vector
 
     @classmethod
-    def fit(cls, X: Any, missing: tuple[float, ...] = (), label_counts: dict[str, Counter[str]] | None = None) -> Self:
+    def fit(
+        cls,
+        X: Any,
+        missing: tuple[float, ...] = (),
+        label_counts: dict[str, Counter[str]] | None = None,
+        all_dense: bool = False,
+    ) -> Self:
         """Where `X` is only a sample, `label_counts` has those of each text column in the whole table."""
         table = as_table(X)
         schema = ColumnSchema.fit(table, missing, label_counts)
@@ -44,7 +50,7 @@ class FeatureEncoder:
         n_sampled = SAMPLE_ROWS if is_sparse(table) else np.clip(SAMPLE_CELLS // len(schema.sources), 512, SAMPLE_ROWS)
         sample = schema.numbers(row_slice(table, slice(None, None, -(-table.shape[0] // n_sampled) | 1)))
         sparse = schema.is_from("number", "vector") & ((sample != 0).sum(axis=0) <= MAX_SPARSE_SHARE * sample.shape[0])
-        sparse &= sparse.sum() >= MIN_SPARSE_FEATURES
+        sparse &= sparse.sum() >= MIN_SPARSE_FEATURES and not all_dense
         dense = np.flatnonzero(~sparse)
         refuse_above(len(dense), MAX_DENSE_FEATURES, "dense features", "Reduce them first, for example with a PCA.")
         centre, scale = centre_and_scale(_dense_columns(sample, dense))

@@ -119,6 +119,8 @@ def _warn_of_constant_targets(columns: WeightedColumns, scaling: Scaling) -> Non
     values = columns.values
     varies = _varies(values[:100])
     varies[~varies] = _varies(values[:, ~varies])
+    if scaling.method == "none":  # An element that is always zero, such as an empty bin of a spectrum, is normal.
+        varies |= values[0] == 0
     varies = columns.communicator.allreduce(varies.astype(float)) > 0
     if len(values) > 1 and not varies.all():
         message = f"The target {listing(_labels(scaling)[~varies])} is constant in the training rows."

@@ -55,7 +55,8 @@ class LeastSquares:
         counts = allreduce(sum(np.diff(shard.features.sparse_columns[0]) for shard in shards))
         self.sparse_terms = np.flatnonzero(counts * use_sparse).astype(np.int32)
         self.n_sparse = len(counts)
-        self.is_factored = len(basis.terms) <= np.clip(allreduce(n_rows), MIN_FACTORED_TERMS, MAX_FACTORED_TERMS)
+        max_terms = np.clip(allreduce(n_rows), MIN_FACTORED_TERMS, MAX_FACTORED_TERMS)
+        self.is_factored = len(basis.terms) <= max_terms or len(basis.centres) > 0
         has_gaps = allreduce(sum(shard.layout.observed is not None for shard in shards))
         is_plain = not (has_gaps or len(self.sparse_terms))
         self.is_direct, self._dual = self.is_factored and is_plain, None

@@ -1,4 +1,4 @@
-"""Training one boosted model: fit the ridge, boost from part of it, and blend it back in."""
+"""Training one boosted model: boost from part of a ridge fit, and blend that back in."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -76,10 +76,8 @@ class MemberTrainer:
     def train(self, params: BoostingParams, ridge: RidgeFit, valid: Batch, max_gain: float = 1.0) -> Member:
         params, mean_target = params.adapted_to_signal(ridge.cosine), self._mean_target(ridge)
         smooth_pred = ridge.model.predict(valid.features)
-        initial_pred, ridge_score = (
-            _initial_pred(params, smooth_pred, mean_target),
-            valid.score(smooth_pred, self.communicator),
-        )
+        initial_pred = _initial_pred(params, smooth_pred, mean_target)
+        ridge_score = valid.score(smooth_pred, self.communicator)
         blend = SmoothBlend(valid, smooth_pred, BOOSTED_SHARES if params.linear else (1,), self.communicator)
 
         def scores(tree_pred: Matrix) -> tuple[float, float]:

@@ -85,7 +85,8 @@ class RidgeSearch:
         is_wide = self.encoder is not None and (len(self.encoder.sparse) > 0 or len(terms) > MAX_NARROW_TERMS)
         self._train, self._valid = self.shards if is_wide else self.shards[:1], self.validation
         n_outputs = self._valid.targets.shape[1]
-        if is_wide and n_outputs > SKETCH and all(b.layout.observed is None for b in (*self.shards, self._valid)):
+        has_gaps = self.communicator.allreduce(sum(b.layout.observed is not None for b in (*self.shards, self._valid)))
+        if is_wide and n_outputs > SKETCH and not has_gaps:
             mixtures = np.linalg.qr(np.random.default_rng(0).standard_normal((n_outputs, SKETCH), np.float32))[0].T
             *self._train, self._valid = (batch.projected(mixtures) for batch in (*self.shards, self._valid))
         self._length_unit: float | None = None

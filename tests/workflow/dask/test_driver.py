@@ -119,3 +119,10 @@ def test_what_dask_cannot_do_is_refused(folder, two_workers, setting):
     write_parts(make_table().assign(vector=[[1, 2]] * 600))
     with pytest.raises(InputError, match="does not support"):
         experiment.run(config(*PARTS, *two_workers, "data.drop=[vector]", setting), "out")
+
+
+def test_many_columns_that_are_mostly_zero_are_held_dense(folder, two_workers):
+    flags = np.random.default_rng(0).random((3000, 140)) < 0.05
+    write_parts(make_table(3000).join(pd.DataFrame(flags).add_prefix("flag")))
+    assert experiment.run(config(*PARTS, *two_workers), "out")["lead_low"] > 0
+    assert not len(CosineRegressor.load("out/model")._model.encoder.sparse)

@@ -42,7 +42,8 @@ def differenced_cosine(
 def textbook_cosine(layout: VectorLayout, y_true: Matrix, y_pred: Matrix, scheme: Scheme) -> Derivatives:
     """The exact cosine with the raw second difference as its hessian. It trains badly, and is here to show that."""
     first, second, _, _ = cosine_differences(layout, y_true, y_pred, 0.0, scheme, STEP)
-    return _to_table(layout, y_pred, first, second)
+    gradient, hessian = _to_table(layout, y_pred, first, second)
+    return gradient, hessian.mean(axis=1, keepdims=True)  # One target's own can sum to zero in a leaf, and overflow.
 
 
 def squared_error(layout: VectorLayout, y_true: Matrix, y_pred: Matrix) -> Derivatives:

@@ -106,7 +106,8 @@ def _survey(cluster: Cluster, plan: LoadPlan) -> Survey:
         f"Training on {world_size} workers.",
     ]
     facts = plan.facts(project.text_hash(*cluster.map(project.file_hash, paths)), sum(sizes), left_out, sample, remarks)
-    encoder = fit_encoder(sample[plan.roles.features], facts.reading["missing"], labels)
+    # Workers agree on bins through a pooled sample of their rows, which is dense.
+    encoder = fit_encoder(sample[plan.roles.features], facts.reading["missing"], labels, all_dense=True)
     return Survey(partitions, counts, np.cumsum([0, *sizes]), facts, encoder)
 
 

@@ -83,8 +83,11 @@ class FoldModels:
 
 
 def fit_encoder(
-    X: pd.DataFrame, missing: list[str | float], label_counts: dict[str, Counter[str]] | None = None
+    X: pd.DataFrame,
+    missing: list[str | float],
+    label_counts: dict[str, Counter[str]] | None = None,
+    all_dense: bool = False,
 ) -> FeatureEncoder:
     """The model keeps the numbers that stand for an empty cell, since served rows pass through no reader."""
     codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
-    return FeatureEncoder.fit(X, tuple(map(float, codes)), label_counts)
+    return FeatureEncoder.fit(X, tuple(map(float, codes)), label_counts, all_dense)
