@@ -115,4 +115,4 @@ def test_a_vector_of_another_length_is_refused():
 
 @pytest.mark.filterwarnings("error")
 def test_a_bin_that_is_always_empty_needs_no_remark():
-    assert not fitted(X, np.maximum(Y, 0) * [1, 0, 1, 1, 1, 1]).predict(X)[:, 1].any()
+    assert not fitted(X, np.tile(np.maximum(Y, 0) * [1, 0, 1, 1, 1, 1], 10)).predict(X)[:, 1].any()

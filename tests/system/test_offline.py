@@ -39,7 +39,7 @@ def test_make_run_and_a_sweep_call_nobody(tmp_path):
 
     done, calls = outside_calls(*make_run, cwd=clone)
     assert (calls, done.stderr) == ([], "")
-    assert metrics(clone / "artifacts")["cosine"] == approx(0.61, abs=0.015)
+    assert metrics(clone / "artifacts")["cosine"] == approx(0.62, abs=0.015)
     assert shell("git", "status", "--porcelain", cwd=clone).stdout == "", "Run `make run` and commit dvc.lock."
     assert "Running stage 'train'" not in shell(*make_run, cwd=clone).stdout
     assert len(logged_runs(clone)) == 1

@@ -16,6 +16,7 @@ from cosboost.scalers import iterative, normal
 from cosboost.scalers.moments import WeightedColumns, reciprocal
 from cosboost.scalers.outliers import find_outliers
 
+MIN_LONG_VECTOR = 50  # In one so long, an element that is always zero is normal, as an empty bin of a spectrum is.
 Method = Literal["none", "mean_abs", "standard", "normal", "normal_keep_mean", "geometric_median"]
 
 
@@ -119,7 +120,7 @@ def _warn_of_constant_targets(columns: WeightedColumns, scaling: Scaling) -> Non
     values = columns.values
     varies = _varies(values[:100])
     varies[~varies] = _varies(values[:, ~varies])
-    if scaling.method == "none":  # An element that is always zero, such as an empty bin of a spectrum, is normal.
+    if scaling.n_outputs >= MIN_LONG_VECTOR:
         varies |= values[0] == 0
     varies = columns.communicator.allreduce(varies.astype(float)) > 0
     if len(values) > 1 and not varies.all():

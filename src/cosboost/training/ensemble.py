@@ -98,7 +98,8 @@ class EnsembleTrainer:
         is_sharp = signs.pairs or signs.exceptions
         if signs.fine_detail:
             params = [coarse.with_fine_bins() for coarse in params]
-        max_gain = SHARP_GAIN if adaptive else 1.0
+        # LightGBM cannot always bind its port a second time, so a distributed training never begins again.
+        max_gain = SHARP_GAIN if adaptive and not self.communicator.is_distributed else 1.0
         if not is_sharp:
             self._bin(params)
             members = self._each(range(len(params))[:2], lambda t, i: t.train(params[i], ridges[i], valid, max_gain))
