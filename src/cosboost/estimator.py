@@ -39,8 +39,8 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     ----------
     scaler : str, TargetScaler or FrozenEstimator, default="none"
         How the targets are scaled before the cosine is taken: "none" if they share a unit, "mean_abs" if they do not,
-        or any other method of `TargetScaler`. It is fitted on the training rows, unless it comes fitted inside
-        scikit-learn's `FrozenEstimator`.
+        or "standard", "normal", "normal_keep_mean" or "geometric_median"; see `TargetScaler`. It is fitted on the
+        training rows, unless it comes fitted inside scikit-learn's `FrozenEstimator`.
     weights : array-like of shape (n_outputs,) or dict, default=None
         The targets' relative weights, by position or by name. By default they are equal.
     center : bool, default=False
@@ -93,8 +93,8 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     params_ : dict
-        The settings that training used, under the parameters' names. Where several models are averaged, this and the
-        next two describe the one that counts most.
+        The settings that training used, under the parameters' names; `start` stays as given. Where several models
+        are averaged, this and the next two describe the one that counts most.
     best_iteration_ : int
         The number of rounds that were kept: 0 if trees added nothing to the ridge fit.
     learning_curve_ : list of (int, float)
@@ -193,6 +193,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         ----------
         X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             A DataFrame may hold numbers, text, categories, booleans, times, vectors and gaps, with no preparation.
+            Text is read as labels, not words, so vectorise free text first.
         y : array-like or sparse matrix of shape (n_samples,) or (n_samples, n_outputs)
             The targets, in their own units. NaN or a masked cell was not observed.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -329,6 +330,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         Returns
         -------
         model : CosineRegressor
+            Its `scaler` parameter is a `TargetScaler` with the saved settings, even if a name was given.
 
         Examples
         --------
