@@ -40,7 +40,7 @@ class BlockScores:
     @classmethod
     def of_cosines(cls, layout: VectorLayout, cosines: Vector, block: Index) -> Self:
         w = np.ones(len(cosines)) if layout.vector_weight is None else layout.vector_weight
-        return cls(_sum_by(block[layout.rows][layout.rows_per_vector.cumsum() - 1], w, w * cosines))
+        return cls(_sum_by(layout.per_vector(block), w, w * cosines))
 
     @property
     def score(self) -> float:

@@ -102,6 +102,10 @@ class VectorLayout:
         weight = np.repeat(1 / self.squared_lengths, self.rows_per_vector) * (1 if weight is None else weight)
         return weight / weight.mean()
 
+    def per_vector(self, per_row: Vector) -> Vector:
+        """Of a value that each vector's rows share, such as their block or fold."""
+        return per_row[self.rows][self.rows_per_vector.cumsum() - 1]
+
     def sums(self, cells: Vector) -> Vector:
         return np.add.reduceat(cells, self.bounds[:-1], dtype=np.float64)
 

@@ -1,5 +1,6 @@
 """Training rows: choosing some of a table, and copying them into the form that the kernels read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -61,6 +62,11 @@ class Batch:
         means = np.average(cosines, 1, self.layout.vector_weight)
         totals = communicator.allreduce(np.append(means * self.best_score, 1) * cosines.shape[1])
         return totals[:-1] / totals[-1]
+
+
+def any_gaps(batches: Iterable[Batch], communicator: Communicator) -> bool:
+    """Whether a target is unobserved in any process's batches. Every process must then take the same path."""
+    return bool(communicator.allreduce(sum(batch.layout.observed is not None for batch in batches)))
 
 
 @dataclass(frozen=True)

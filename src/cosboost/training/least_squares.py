@@ -16,7 +16,7 @@ from cosboost._utils.communicator import Communicator
 from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.smooth import Basis, SmoothModel
-from cosboost.training.batches import Batch
+from cosboost.training.batches import Batch, any_gaps
 from cosboost.training.conjugate_gradients import Operator, conjugate_gradients
 from cosboost.training.design import BLOCK_ROWS, Design
 from cosboost.training.dual import DualRidge
@@ -57,8 +57,7 @@ class LeastSquares:
         self.n_sparse = len(counts)
         max_terms = np.clip(allreduce(n_rows), MIN_FACTORED_TERMS, MAX_FACTORED_TERMS)
         self.is_factored = len(basis.terms) <= max_terms or len(basis.centres) > 0
-        has_gaps = allreduce(sum(shard.layout.observed is not None for shard in shards))
-        is_plain = not (has_gaps or len(self.sparse_terms))
+        is_plain = not (any_gaps(shards, communicator) or len(self.sparse_terms))
         self.is_direct, self._dual = self.is_factored and is_plain, None
         if is_plain and not (self.is_factored or communicator.is_distributed) and n_rows <= MAX_FACTORED_TERMS:
             (only,) = shards

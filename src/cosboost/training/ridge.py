@@ -14,7 +14,7 @@ from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.smooth import COMPRESSED, LINEAR, MAX_DEVIATIONS, Basis, SmoothModel
-from cosboost.training.batches import Batch
+from cosboost.training.batches import Batch, any_gaps
 from cosboost.training.design import Design
 from cosboost.training.least_squares import LeastSquares, Penalty, rounded
 from cosboost.training.rbf import rbf_basis, rbf_penalty, rms_slopes
@@ -85,7 +85,7 @@ class RidgeSearch:
         is_wide = self.encoder is not None and (len(self.encoder.sparse) > 0 or len(terms) > MAX_NARROW_TERMS)
         self._train, self._valid = self.shards if is_wide else self.shards[:1], self.validation
         n_outputs = self._valid.targets.shape[1]
-        has_gaps = self.communicator.allreduce(sum(b.layout.observed is not None for b in (*self.shards, self._valid)))
+        has_gaps = any_gaps((*self.shards, self._valid), self.communicator)
         if is_wide and n_outputs > SKETCH and not has_gaps:
             mixtures = np.linalg.qr(np.random.default_rng(0).standard_normal((n_outputs, SKETCH), np.float32))[0].T
             *self._train, self._valid = (batch.projected(mixtures) for batch in (*self.shards, self._valid))

@@ -14,7 +14,7 @@ from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.smooth import LINEAR, Basis
-from cosboost.training.batches import Batch
+from cosboost.training.batches import Batch, any_gaps
 from cosboost.training.design import Design
 from cosboost.training.least_squares import LeastSquares, Penalty
 from cosboost.training.ridge import linear_terms
@@ -34,7 +34,7 @@ BLOCK_ROWS = 1024
 def find_target_basis(encoder: FeatureEncoder, train: Sequence[Batch], valid: Batch, threads: int) -> Matrix | None:
     """(rank, n_outputs), or None if no rank up to a third of the targets will do."""
     n_rows, n_outputs = train[0].targets.shape
-    if n_outputs < MIN_TARGETS or any(batch.layout.observed is not None for batch in (*train, valid)):
+    if n_outputs < MIN_TARGETS or any_gaps((*train, valid), LOCAL):
         return None
     rng = np.random.default_rng(0)
     for ranks in RANKS:

@@ -94,7 +94,7 @@ def _baseline_scores(
     layout, fold, block = test.source.layout, test.source.fold, test.source.block
     random = np.zeros(len(layout.sizes))
     for k in np.unique(fold):
-        in_fold = fold[layout.rows][layout.rows_per_vector.cumsum() - 1] == k
+        in_fold = layout.per_vector(fold) == k
         random[in_fold] = constants[k].random_cosines(layout, test.pooled_true)[in_fold]
     return {
         "baseline_pairwise": BlockScores.of_cosines(layout, random, block),
