@@ -32,7 +32,7 @@ def stored_points(folder):
             terms = arrays[f"{prefix}terms"][: centres.shape[1]]
             numeric = np.flatnonzero(terms[:, 1] < 0)
             assert len(numeric) >= 5
-            yield terms[numeric], (centres / arrays[f"{prefix}stretch"])[:, numeric], arrays
+            yield terms[numeric], np.linalg.solve(arrays[f"{prefix}projection"], centres.T).T[:, numeric], arrays
 
 
 def assert_holds_no_row(folder, table):

@@ -16,6 +16,7 @@ MAX_LEAVES = 4096
 # What training holds for each cell, the input included. A sparse cell is one that is not zero.
 BYTES_PER_DENSE_CELL, BYTES_PER_SPARSE_CELL, BYTES_PER_TARGET_CELL = 28, 64, 24
 BYTES_PER_COEFFICIENT = 16
+ALWAYS_ALLOWED = 2**23  # bytes. Reading the limits would slow a fit this small.
 OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -32,7 +33,7 @@ def training_bytes(dense_cells: int, sparse_cells: int, target_cells: int) -> in
 
 
 def refuse_beyond_memory(needed: int, what: str) -> None:
-    if needed > (allowed := memory_limit()):
+    if needed > ALWAYS_ALLOWED and needed > (allowed := memory_limit()):
         raise InputError(
             f"{what} needs about {needed / 1e9:,.1f} GB, and this process may use {allowed / 1e9:,.1f} GB. "
             "Use fewer rows or columns, or train on a Dask cluster."

@@ -39,7 +39,7 @@ class FittedModel:
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Matrix:
         """In the targets' own units, always (n_samples, n_outputs)."""
-        return self._predict(X, self.scaling.inverse_transform, n_jobs)
+        return self._predict(X, lambda z: self.scaling.inverse_transform(z, out=z), n_jobs)
 
     def predict_scaled(self, X: Any, n_jobs: int | None = None) -> Matrix:
         return self._predict(X, np.asarray, n_jobs)
@@ -61,7 +61,8 @@ class FittedModel:
 
         def fill(first: int) -> None:
             rows = slice(first, first + height)
-            result[rows] = finish(self.predictor.scaled(self.encoder.encode(row_slice(table, rows))))
+            self.predictor.write_scaled(self.encoder.encode(row_slice(table, rows)), result[rows])
+            result[rows] = finish(result[rows])
 
         thread_map(fill, range(0, len(result), height), threads)
         return result

@@ -17,7 +17,7 @@ from cosboost.model.features import Features, SparseColumns
 MISSING_LEFT, MISSING_RIGHT, CATEGORIES = 0, 1, 2
 FEATURE, SOURCE, RULE, WORDS = range(4)
 N_SPLITS, OUTPUT = range(2)
-BLOCK = 512
+BLOCK = 1024
 
 
 class Forest(NamedTuple):
@@ -98,26 +98,26 @@ def _find_leaves(
     thresholds: Vector,
     categories: Vector,
     leaf: Vector,
-    scratch: Vector,
+    scratch: Matrix,
 ) -> int:
     """Fill `leaf` for one tree and one block of rows. Returns how many category words the tree took."""
     word = 0
-    for i in range(len(leaf)):
-        leaf[i] = 0
+    leaf.fill(0)
     for k in range(len(splits)):
-        if splits[k, FEATURE] < len(dense):
-            x = dense[splits[k, FEATURE]][first_row:]
-        else:
-            x = scratch[: len(leaf)]
-            _fill_column(sparse, splits[k, FEATURE] - len(dense), first_row, x)
+        # The feature's values are table[j, first:]. That slice would take as long to make as to compare.
+        table, j, first = dense, np.uint64(splits[k, FEATURE]), np.uint64(first_row)
+        if j >= len(dense):
+            _fill_column(sparse, splits[k, FEATURE] - len(dense), first_row, scratch[0, : len(leaf)])
+            table, j, first = scratch, np.uint64(0), np.uint64(0)
         source, new, threshold = splits[k, SOURCE], np.int32(k + 1), thresholds[k]
         if splits[k, RULE] == MISSING_LEFT:
-            for i in range(len(leaf)):
-                leaf[i] = new if (leaf[i] == source) & (x[i] > threshold) else leaf[i]
+            for i in range(np.uint64(len(leaf))):
+                leaf[i] = new if (leaf[i] == source) & (table[j, first + i] > threshold) else leaf[i]
         elif splits[k, RULE] == MISSING_RIGHT:
-            for i in range(len(leaf)):
-                leaf[i] = new if (leaf[i] == source) & (not x[i] <= threshold) else leaf[i]
+            for i in range(np.uint64(len(leaf))):
+                leaf[i] = new if (leaf[i] == source) & (not table[j, first + i] <= threshold) else leaf[i]
         else:
+            x = table[j, first:]
             for i in range(len(leaf)):
                 leaf[i] = -1 if leaf[i] == source else leaf[i]
             for w in range(splits[k, WORDS]):
@@ -146,7 +146,7 @@ def _add_trees(
 ) -> None:
     """Trees are added four at a time, which with few outputs is nearly four times as fast."""
     buffer, width, one_output = np.empty((4, BLOCK), np.int32), leaves.shape[1], leaves.shape[1] == 1
-    scratch = np.empty(BLOCK, np.float32)
+    scratch = np.empty((1, BLOCK), np.float32)
     for first_row in range(0, len(pred), BLOCK):
         block, low, word = pred[first_row : first_row + BLOCK], 0, 0
         for t in range(len(trees)):
@@ -177,6 +177,6 @@ def _add_trees(
 def _find_all_leaves(
     dense: Matrix, sparse: SparseColumns, splits: Matrix, thresholds: Vector, categories: Vector, leaf: Vector
 ) -> None:
-    scratch = np.empty(BLOCK, np.float32)
+    scratch = np.empty((1, BLOCK), np.float32)
     for first in range(0, len(leaf), BLOCK):
         _find_leaves(dense, sparse, first, splits, thresholds, categories, leaf[first : first + BLOCK], scratch)

@@ -20,6 +20,7 @@ def _from_format_1(contents: Contents) -> None:
     features["widths"], description["non_negative"] = [], False
     arrays["dense"], arrays["sparse_scale"] = np.arange(len(arrays["centre"])), np.empty(0, np.float32)
     for i in range(description["n_starts"]):
+        arrays[f"start{i}.projection"] = np.diag(arrays.pop(f"start{i}.stretch"))  # It scaled each term on its own.
         arrays[f"start{i}.sparse_terms"] = np.empty(0, np.int32)
         arrays[f"start{i}.sparse_coefficients"] = np.empty((0, len(arrays[f"start{i}.intercept"])), np.float32)
     arrays["scales"] = np.ones(len(arrays["trees"]), np.float32)

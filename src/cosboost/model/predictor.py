@@ -10,7 +10,7 @@ from cosboost.model.features import Features
 from cosboost.model.forest import Forest
 from cosboost.model.smooth import Basis, SmoothModel, matmul
 
-_SMOOTH_ARRAYS = ("terms", "stretch", "centres", *SmoothModel._fields[1:])  # their names in arrays.npz
+_SMOOTH_ARRAYS = (*Basis._fields, *SmoothModel._fields[1:])  # their names in arrays.npz
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,9 @@ class Predictor:
             matmul(coordinates, self.target_basis, pred)
         return np.maximum(pred, 0, out=pred) if self.non_negative else pred
 
-    def scaled(self, features: Features) -> Matrix:
-        z = np.multiply(self.raw(features), self.length, dtype=np.float64)
+    def write_scaled(self, features: Features, z: Matrix) -> None:
+        np.multiply(self.raw(features), self.length, out=z, dtype=np.float64)
         z += self.offset
-        return z
 
     def is_valid(self, n_dense: int, n_sparse: int, n_outputs: int) -> bool:
         """Whether every index stays inside its array. The kernels do not check."""

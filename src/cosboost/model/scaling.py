@@ -36,9 +36,9 @@ class Scaling:
         z *= self.scale
         return z
 
-    def inverse_transform(self, z: Matrix) -> Matrix:
+    def inverse_transform(self, z: Matrix, out: Matrix | None = None) -> Matrix:
         has_weight = self.scale > 0
-        y = z / np.where(has_weight, self.scale, np.inf)
+        y = np.divide(z, np.where(has_weight, self.scale, np.inf), out=out)
         y += np.where(has_weight, self.shift, self.mean)
         return y
 

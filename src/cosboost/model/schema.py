@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -112,7 +112,7 @@ class ColumnSchema:
         """An aligned table whose rows are quick to slice: one with sparse columns is read now, to a CSR matrix."""
         if isinstance(table, pd.DataFrame) and (
             any(holds_sparse_vectors(table.iloc[:, i]) for i in self.widths)
-            or (len(self.kinds) > 1 and any(map(is_sparse_dtype, table.dtypes.to_numpy())))
+            or (len(self.kinds) > 1 and any(map(is_sparse_dtype, set(table.dtypes.to_numpy()))))
         ):
             from scipy.sparse import hstack
 
@@ -139,11 +139,13 @@ class ColumnSchema:
     def _parts(self, frame: pd.DataFrame) -> list[Any]:
         """The numbers, as matrices to be joined side by side."""
         parts, calendar, dtypes = [], [], frame.dtypes.to_numpy()
-        for stored_sparse, run in groupby(
-            range(len(dtypes)), lambda i: is_sparse_dtype(dtypes[i]) and self.kinds[i] == "number"
-        ):
-            if stored_sparse:
-                parts.append(stored_cells(frame.iloc[:, list(run)]))
+        for storage, group in groupby(range(len(dtypes)), lambda i: _number_storage(self.kinds[i], dtypes[i])):
+            run = list(group)
+            if storage:
+                block = frame.iloc[:, run[0] : run[-1] + 1]
+                parts.append(
+                    stored_cells(block) if storage == "sparse" else self._without_missing(block.to_numpy(float))
+                )
                 continue
             for i in run:
                 column = frame.iloc[:, i]
@@ -209,6 +211,15 @@ def as_table(X: Any, keep_objects: bool = False) -> Any:
 def row_slice(table: Any, rows: slice) -> Any:
     whole = rows.indices(table.shape[0]) == (0, table.shape[0], 1)
     return table if whole else getattr(table, "iloc", table)[rows]
+
+
+def _number_storage(kind: ColumnKind, dtype: Any) -> Literal["dense", "sparse"] | None:
+    """Neighbouring columns of numbers that are stored alike are read together. None for any other column."""
+    if kind != "number":
+        return None
+    if isinstance(dtype, np.dtype):
+        return "dense" if dtype.kind in "biuf" else None
+    return "sparse" if is_sparse_dtype(dtype) else None
 
 
 def _kinds(table: Any) -> list[ColumnKind]:

@@ -24,12 +24,12 @@ class Basis(NamedTuple):
     """Linear terms, then an RBF feature 1/(1 + distance²) for each centre."""
 
     terms: Matrix  # int32 (n_terms, 2): a dense feature, and COMPRESSED, LINEAR or the category that the term marks
-    inverse_length_scales: Vector  # float32, for the leading terms; the others play no part in a distance
-    centres: Matrix  # float32 (n_centres, len(inverse_length_scales))
+    projection: Matrix  # float32, square: from the leading terms to the space in which distances are measured
+    centres: Matrix  # float32 (n_centres, len(projection))
 
     @classmethod
     def linear(cls, terms: Matrix) -> Self:
-        return cls(terms, np.empty(0, np.float32), np.empty((0, 0), np.float32))
+        return cls(terms, *np.empty((2, 0, 0), np.float32))
 
     @property
     def size(self) -> int:
@@ -38,9 +38,7 @@ class Basis(NamedTuple):
     def evaluate(self, features: Features, first: int, n_rows: int) -> Matrix:
         """(size, n_rows), for the rows from `first` on."""
         values = np.empty((self.size, n_rows), np.float32)
-        _linear_terms(features.dense, first, self.terms, values)
-        if len(self.centres):
-            _rbf_features(values, self.inverse_length_scales, self.centres, values[len(self.terms) :])
+        _basis_values(features.dense, first, *self, values)
         return values
 
 
@@ -60,26 +58,21 @@ class SmoothModel(NamedTuple):
 
     def predict(self, features: Features) -> Matrix:
         pred = np.empty((len(features), len(self.intercept)), np.float32)
-        for first in range(0, len(pred), BLOCK):
-            block = pred[first : first + BLOCK]
-            by_output = np.empty(block.shape[::-1], np.float32)
-            matmul(self.coefficients, self.basis.evaluate(features, first, len(block)), by_output)
-            block[:] = by_output.T
-        pred += self.intercept
+        _dense_predictions(features.dense, *self.basis, self.coefficients, self.intercept, pred)
         if len(self.sparse_terms):
             add_sparse_product(sparse_term_values(features), self.sparse_terms, self.sparse_coefficients, pred)
         return pred
 
     def is_valid(self, n_dense: int, n_sparse: int, n_outputs: int) -> bool:
         """Whether every index stays inside its array. The kernels do not check."""
-        (terms, inverse_length_scales, centres), sparse_terms = self.basis, self.sparse_terms
-        numbers = (inverse_length_scales, centres, self.coefficients, self.intercept, self.sparse_coefficients)
+        (terms, projection, centres), sparse_terms = self.basis, self.sparse_terms
+        numbers = (projection, centres, self.coefficients, self.intercept, self.sparse_coefficients)
         return bool(
             (terms.dtype, terms.ndim, terms.shape[1:]) == (np.int32, 2, (2,))
             and all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers)
             and ((terms[:, 0] >= 0) & (terms[:, 0] < n_dense)).all()
-            and (inverse_length_scales.ndim, centres.shape[1:]) == (1, inverse_length_scales.shape)
-            and len(inverse_length_scales) <= len(terms)
+            and (centres.ndim, projection.shape) == (2, 2 * centres.shape[1:])
+            and len(projection) <= len(terms)
             and (self.coefficients.shape, self.intercept.shape) == ((n_outputs, self.basis.size), (n_outputs,))
             and (sparse_terms.dtype, self.sparse_coefficients.shape) == (np.int32, (*sparse_terms.shape, n_outputs))
             and ((sparse_terms >= 0) & (sparse_terms < n_sparse)).all()
@@ -126,6 +119,36 @@ def add_sparse_product(sparse: SparseColumns, terms: Vector, coefficients: Matri
 
 
 @exact_kernel
+def _dense_predictions(
+    features: Matrix,
+    terms: Matrix,
+    projection: Matrix,
+    centres: Matrix,
+    coefficients: Matrix,
+    intercept: Vector,
+    pred: Matrix,
+) -> None:
+    for first in range(0, len(pred), BLOCK):
+        block = pred[first : first + BLOCK]
+        values = np.empty((coefficients.shape[1], len(block)), np.float32)
+        by_output = np.empty((len(intercept), len(block)), np.float32)
+        _basis_values(features, first, terms, projection, centres, values)
+        matmul(coefficients, values, by_output)
+        for j in range(len(intercept)):
+            for i in range(len(block)):
+                block[i, j] = by_output[j, i] + intercept[j]
+
+
+@exact_kernel
+def _basis_values(
+    features: Matrix, first: int, terms: Matrix, projection: Matrix, centres: Matrix, values: Matrix
+) -> None:
+    _linear_terms(features, first, terms, values)
+    if len(centres):
+        _rbf_features(values[: len(projection)], projection, centres, values[len(terms) :])
+
+
+@exact_kernel
 def _linear_terms(features: Matrix, first: int, terms: Matrix, values: Matrix) -> None:
     one, limit = np.float32(1), np.float32(MAX_DEVIATIONS)
     for j in range(len(terms)):
@@ -145,39 +168,37 @@ def _linear_terms(features: Matrix, first: int, terms: Matrix, values: Matrix) -
 @exact_kernel
 def matmul(left: Matrix, right: Matrix, product: Matrix) -> None:
     """left @ right. BLAS would round a row differently from one batch to the next."""
-    depth = len(right)
-    for m in range(len(left)):
-        w, out = left[m], product[m]
-        for i in range(len(out)):
-            out[i] = 0
-        for k in range(0, depth - 3, 4):
-            a, b, c, d = right[k], right[k + 1], right[k + 2], right[k + 3]
-            wa, wb, wc, wd = w[k], w[k + 1], w[k + 2], w[k + 3]
-            for i in range(len(out)):
-                out[i] += (wa * a[i] + wb * b[i]) + (wc * c[i] + wd * d[i])
-        for k in range(depth - depth % 4, depth):
-            a, wa = right[k], w[k]
-            for i in range(len(out)):
-                out[i] += wa * a[i]
+    depth, width = right.shape
+    product.fill(0)
+    for k in range(0, depth - 7, 8):  # Eight rows of `right` at a time stay in the processor's nearest cache.
+        for m in range(len(left)):
+            a, b, c, d = left[m, k], left[m, k + 1], left[m, k + 2], left[m, k + 3]
+            e, f, g, h = left[m, k + 4], left[m, k + 5], left[m, k + 6], left[m, k + 7]
+            for i in range(width):
+                first = (a * right[k, i] + b * right[k + 1, i]) + (c * right[k + 2, i] + d * right[k + 3, i])
+                second = (e * right[k + 4, i] + f * right[k + 5, i]) + (g * right[k + 6, i] + h * right[k + 7, i])
+                product[m, i] += first + second
+    for k in range(depth - depth % 8, depth):
+        for m in range(len(left)):
+            a = left[m, k]
+            for i in range(width):
+                product[m, i] += a * right[k, i]
 
 
 @exact_kernel
-def _rbf_features(terms: Matrix, inverse_length_scales: Vector, centres: Matrix, rbf: Matrix) -> None:
+def _rbf_features(terms: Matrix, projection: Matrix, centres: Matrix, rbf: Matrix) -> None:
     """1/(1 + ‖centre − point‖²). Points are clipped to the range of the centres, where the fit still holds."""
-    points, one_plus_norm2 = (
-        np.empty((len(inverse_length_scales), terms.shape[1]), np.float32),
-        np.empty(terms.shape[1], np.float32),
-    )
+    points, one_plus_norm2 = np.empty(terms.shape, np.float32), np.empty(terms.shape[1], np.float32)
+    matmul(projection, terms, points)
     for i in range(len(one_plus_norm2)):
         one_plus_norm2[i] = 1
     for j in range(len(points)):
         low = high = centres[0, j]
         for m in range(len(centres)):
             low, high = min(low, centres[m, j]), max(high, centres[m, j])
-        term, point = terms[j], points[j]
+        point = points[j]
         for i in range(len(one_plus_norm2)):
-            x = term[i] * inverse_length_scales[j]
-            point[i] = high if x > high else low if x < low else x
+            point[i] = high if point[i] > high else low if point[i] < low else point[i]
             one_plus_norm2[i] += point[i] * point[i]
     matmul(centres, points, rbf)
     for m in range(len(centres)):

@@ -59,9 +59,9 @@ class Batch:
 
     def mean_score(self, cosines: Matrix, communicator: Communicator) -> Vector:
         """The same, for each row of (n_predictions, n_vectors) cosines."""
-        means = np.average(cosines, 1, self.layout.vector_weight)
-        totals = communicator.allreduce(np.append(means * self.best_score, 1) * cosines.shape[1])
-        return totals[:-1] / totals[-1]
+        weight, count = self.layout.vector_weight, cosines.shape[1]
+        sums = cosines.sum(axis=1) if weight is None else (cosines * weight).sum(axis=1) * (count / weight.sum())
+        return communicator.allreduce(sums * self.best_score) / communicator.allreduce(count)
 
 
 def any_gaps(batches: Iterable[Batch], communicator: Communicator) -> bool:

@@ -10,7 +10,7 @@ from cosboost._utils.jit import kernel
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.training.batches import Batch
 
-BOOSTED_SHARES = (1.0, 0.7, 0.5, 0.25, 0.1)  # of a blend, with both predictions at the same length
+BOOSTED_SHARES = (1.0, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1)  # of a blend, with both predictions at the same length
 MIN_MEMBER_WEIGHT = 0.02  # relative to the best member's
 
 

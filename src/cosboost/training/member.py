@@ -140,7 +140,10 @@ class MemberTrainer:
         differ = len(mean_target) > 1 or len(self.shards) > 1 or params.colsample_bytree < 0.8 or params.extra_trees
         n_lanes = 2 if differ and not self.communicator.is_distributed else 1
         n_cells = features.dense.size + len(features.sparse_columns[2])
-        n_boosters = 1 if is_shared and len(self.shards) > 1 else n_lanes  # Two shards have a booster each.
+        # In a small or short table, a second thread and its booster cost more than they save.
+        in_parallel = n_lanes > 1 and n_cells >= MIN_CELLS_FOR_THREADS and len(features) > len(features.dense)
+        has_own_shard = is_shared and len(self.shards) > 1
+        n_boosters = n_lanes if in_parallel and not has_own_shard else 1
         lightgbm_params = self._lightgbm_params(params, min(self.threads // n_lanes, n_cells // MIN_CELLS_PER_THREAD))
         shards = [
             Shard(
@@ -152,7 +155,7 @@ class MemberTrainer:
             for batch, binned in zip(self.shards, self.binned.get(params.max_bin, ()), strict=False)
         ]
         rng, gains = np.random.default_rng([self.seed, 1]), np.zeros(self.encoder.n_encoded)
-        with Workers(self.threads if n_lanes > 1 and n_cells >= MIN_CELLS_FOR_THREADS else 1) as workers:
+        with Workers(self.threads if in_parallel else 1) as workers:
             builder = TreeBuilder(self.settings.trees, params, rng, self.communicator, workers, gains)
             trees = boost(shards, builder, params.n_estimators, n_lanes if is_shared else 1, validation, self.on_rounds)
         return Forest.concatenate([Forest.empty(len(mean_target) if is_shared else 1), *trees]), gains

@@ -34,7 +34,7 @@ class BoostingParams:
     tolerance: float = MIN_TOLERANCE  # the share of the error that `early_stopping_rounds` must remove
     softness: float = 0.6  # κ
     recent_direction_rate: float = 0.6  # the share of trees that project the gradient on recent leaves
-    start_shrinkage: float = 0.3  # From only part of the ridge fit, trees learn a model unlike it, which blends well.
+    start_shrinkage: float = 0.5  # From only part of the ridge fit, trees learn a model unlike it, which blends well.
     linear: bool = True  # False starts from a constant.
     n_centres: int = 0
     gamma: float = 0.5  # of the RBF features: the mean squared distance from a row to the mean row
@@ -108,7 +108,7 @@ def automatic_params(preset: Preset, start: StartKind, table: TableSize) -> list
         learning_rate=round(default.learning_rate / 1.5, 3),
         tolerance=default.tolerance / 2,
         early_stopping_rounds=round(1.5 * default.early_stopping_rounds),
-        n_centres=min(table.n_rows, 3 * default.n_centres),
+        n_centres=min(table.n_rows, round(1.5 * default.n_centres)),
     )
     large, small = 2 * default.num_leaves, max(default.num_leaves // 3, 4)
     variants = [
@@ -128,6 +128,7 @@ def _for_dense(start: StartKind, table: TableSize, n_features: int) -> BoostingP
     size = np.clip(n_rows, 1, 2 * SHARD_ROWS).item() / 3000
     colsample = min(1.0, (30 / n_features) ** 0.6)
     rate_factor = 1 if n_outputs > 1 else 0.33  # A tree with one output fits that output's noise in full.
+    max_centres = int(np.clip((6e10 / max(n_rows, 1)) ** 0.5, 256, 640))  # Their cost is rows times centres squared.
     return BoostingParams(
         n_estimators=5000,
         # A tree sees one projection of the targets and some of the features, so wide tables need more patience.
@@ -140,7 +141,7 @@ def _for_dense(start: StartKind, table: TableSize, n_features: int) -> BoostingP
         # A smaller gain would be lost in the noise of so few rows.
         tolerance=max(MIN_TOLERANCE, 0.15 / table.n_valid**0.5),
         linear=start != "constant",
-        n_centres=min(n_rows, 384, round(64 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
+        n_centres=min(n_rows, max_centres, round(160 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
     )
 
 

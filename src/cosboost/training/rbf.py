@@ -1,32 +1,41 @@
-"""Choosing radial basis functions (RBF) for a ridge fit: their length scales, their centres and their penalty."""
+"""Choosing radial basis functions (RBF) for a ridge fit: their metric, their centres and their penalty.
+
+Distances count most in the directions along which an earlier fit changes fastest. The metric is the square root of that
+fit's average gradient outer product (AGOP), as in a recursive feature machine (Radhakrishnan and others, 2024).
+"""
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from cosboost._utils.typing import Index, Matrix, Vector
+from cosboost._utils.typing import Index, Matrix
 from cosboost.model.features import Features
 from cosboost.model.smooth import Basis
 from cosboost.training.least_squares import LeastSquares, rounded
 
 MAX_TERMS = 64  # that count in a distance
-SLOPE_ROWS = 1024  # on which a fit's slopes are measured
+AGOP_ROWS = 1024  # on which a fit's gradient is measured
+# An AGOP is shrunk towards its diagonal by so much. A linear fit's has no more directions than there are targets.
+LINEAR_SHRINKAGE, RBF_SHRINKAGE = 0.2, 0.03
+
+
+def leading_terms(slopes: Matrix, linear: LeastSquares) -> Index:
+    """The terms in the order of what they explain, given a linear fit's (n_terms, n_outputs) slopes."""
+    return np.argsort(-rounded(np.square(slopes).sum(axis=1) * linear.variance[: len(slopes)]), kind="stable")
 
 
 def rbf_basis(
-    linear: LeastSquares, slopes: Vector, n_centres: int, gamma: float, rng: np.random.Generator
-) -> tuple[Basis, Index]:
-    """A basis with shorter length scales for the terms along which the targets change faster, and its terms' order.
-
-    The centres are drawn from a Gaussian with the rows' mean and covariance, so that the model holds no row.
-    """
-    variance = linear.variance[: len(slopes)]
-    order = np.argsort(-rounded(slopes**2 * variance), kind="stable")
-    used = order[:MAX_TERMS]
-    scales = rounded(np.sqrt(slopes[used] * gamma / (np.sum(slopes[used] * variance[used]) or 1)))
+    linear: LeastSquares, order: Index, agop: Matrix, n_centres: int, gamma: float, rng: np.random.Generator
+) -> Basis:
+    """The centres are drawn from a Gaussian with the rows' mean and covariance, so that the model holds no row."""
+    used = order[: len(agop)]
     mean = linear.mean[used]
     covariance = linear.gram[np.ix_(used, used)] / linear.weight - np.outer(mean, mean) + 1e-4 * np.eye(len(used))
-    centres = rng.multivariate_normal(mean, covariance, n_centres, method="cholesky")
-    return Basis(linear.basis.terms[order], scales, rounded(centres * scales)), order
+    squares, directions = np.linalg.eigh(agop)
+    weights = np.sqrt(np.maximum(squares, 0) + 1e-8 * squares[-1] + 1e-30)
+    spread = np.sum((directions * weights) @ directions.T * covariance)
+    projection = rounded((directions * np.sqrt(weights * gamma / spread)) @ directions.T)
+    centres = mean + rng.standard_normal((n_centres, len(used))) @ np.linalg.cholesky(covariance).T
+    return Basis(linear.basis.terms[order], projection, rounded(centres @ projection.T))
 
 
 def rbf_penalty(basis: Basis) -> Matrix:
@@ -34,15 +43,20 @@ def rbf_penalty(basis: Basis) -> Matrix:
     return 1 / (1 + cdist(basis.centres, basis.centres, "sqeuclidean")) + 1e-3 * np.eye(len(basis.centres))
 
 
-def rms_slopes(basis: Basis, coefficients: Matrix, features: Features, rng: np.random.Generator) -> Vector:
-    """The root mean square of a fit's gradient along each linear term, with the outputs mixed at random in each row.
+def linear_agop(slopes: Matrix) -> Matrix:
+    return _shrunk_outer_product(slopes[:MAX_TERMS].T, LINEAR_SHRINKAGE)
 
-    Setting the length scales from these is one step of a recursive feature machine (Radhakrishnan and others, 2024).
-    """
-    sample = features.take(np.arange(0, len(features), 1 + len(features) // SLOPE_ROWS))
-    values, scales, n_terms = basis.evaluate(sample, 0, len(sample)).T, basis.inverse_length_scales, len(basis.terms)
-    mixed = rng.standard_normal((len(sample), coefficients.shape[1])) @ coefficients[: basis.size].T
-    gradient, pulls = mixed[:, :n_terms], mixed[:, n_terms:] * values[:, n_terms:] ** 2
-    points = values[:, : len(scales)] * scales
-    gradient[:, : len(scales)] -= 2 * scales * (points * pulls.sum(axis=1, keepdims=True) - pulls @ basis.centres)
-    return np.sqrt(np.mean(gradient**2, axis=0))
+
+def rbf_agop(basis: Basis, coefficients: Matrix, features: Features, rng: np.random.Generator) -> Matrix:
+    """Of a fit's RBF part alone, since its linear part needs no distances. Each row mixes the outputs at random."""
+    sample, n_terms = features.take(np.arange(0, len(features), 1 + len(features) // AGOP_ROWS)), len(basis.terms)
+    values, projection = basis.evaluate(sample, 0, len(sample)), basis.projection.astype(np.float64)
+    pulls = coefficients[n_terms : basis.size] @ rng.standard_normal((coefficients.shape[1], len(sample)))
+    pulls *= np.square(values[n_terms:])
+    gradients = basis.centres.T @ pulls - projection @ values[: len(projection)] * pulls.sum(axis=0)
+    return _shrunk_outer_product(gradients.T @ projection, RBF_SHRINKAGE)
+
+
+def _shrunk_outer_product(gradients: Matrix, shrinkage: float) -> Matrix:
+    product = gradients.T @ gradients
+    return (1 - shrinkage) * product + shrinkage * np.diag(np.diag(product))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,14 +17,14 @@ from cosboost.model.smooth import COMPRESSED, LINEAR, MAX_DEVIATIONS, Basis, Smo
 from cosboost.training.batches import Batch, any_gaps
 from cosboost.training.design import Design
 from cosboost.training.least_squares import LeastSquares, Penalty, rounded
-from cosboost.training.rbf import rbf_basis, rbf_penalty, rms_slopes
+from cosboost.training.rbf import leading_terms, linear_agop, rbf_agop, rbf_basis, rbf_penalty
 
 # A linear term's penalty is a strength times the summed variance of all terms.
 STRENGTH_STEP, MIN_STRENGTH, MAX_STRENGTH = 10**0.5, 1e-7, 1e3
 MIN_STEP_GAIN = 1e-4  # of the error
 RBF_STRENGTH, LINEAR_STRENGTH_BESIDE_RBF = 0.3, 3.0  # where the search with RBF features begins
 # A term whose mean moves between the training and the validation rows, such as the month, will move further still.
-# For each squared deviation that it moves, its penalty is this much higher and its length scale this much longer.
+# For each squared deviation that it moves, its penalty is this much higher and it counts this much less in a distance.
 DRIFT_PENALTY, DRIFT_WIDENING = 100, 4
 MIN_DRIFT, MIN_GAIN_WITH_DRIFT = 0.05, 0.02  # Such terms are trusted after all if that removes this share of the error.
 MIN_LENGTH_SPREAD, MIN_LENGTH_GAIN = 0.05, 0.01  # for fitting rows at their own lengths: to try it, and to keep it
@@ -34,6 +34,7 @@ MIN_PRIOR = 0.03  # of the mean prior variance, so that reweighting removes no t
 MIN_DENSE_SHARE = 0.1  # of the linear fit, for RBF features of the dense terms to be worth trying
 MIN_RBF_GAIN = 0.002  # of the error, since RBF features make predicting slower
 RBF_GAIN_BY_CHANCE = 0.15  # over the square root of the validation rows
+MIN_GAIN_FOR_ALL_CENTRES = 0.04  # of the error, by a fifth of them
 MAX_NARROW_TERMS = 512
 SKETCH = 64  # With more terms than that, many targets are searched on so many random mixtures of them.
 
@@ -70,6 +71,14 @@ class _Candidate:
         return np.einsum("ij,ij->i", self.coefficients, self.coefficients, dtype=np.float64)
 
 
+class _EvenFit(NamedTuple):
+    """A linear fit whose terms differ in penalty only by their drift."""
+
+    fit: _Candidate
+    drift: Vector
+    length_unit: float | None
+
+
 @dataclass
 class RidgeSearch:
     """Searches on as few rows and targets as it needs, and then solves what it chose on all of them."""
@@ -89,14 +98,8 @@ class RidgeSearch:
         if is_wide and n_outputs > SKETCH and not has_gaps:
             mixtures = np.linalg.qr(np.random.default_rng(0).standard_normal((n_outputs, SKETCH), np.float32))[0].T
             *self._train, self._valid = (batch.projected(mixtures) for batch in (*self.shards, self._valid))
-        self._length_unit: float | None = None
-        self._even, self._term_drift = self._evenly_penalised(terms)
-        self._try_lengths(terms)
-        if self.encoder and (not is_wide or self._has_outliers()):
-            self._keep_if_better(linear_terms(self.encoder, COMPRESSED), 0)
-        self._linear = self._even
-        if len(self._even.coefficients) > MIN_TERMS_TO_REWEIGHT:
-            self._linear = max(self._even, self._reweighted(self._even), key=attrgetter("cosine"))
+        self._even = self._best_form(terms, may_compress=not is_wide or self._has_outliers())
+        self._linear = self._reweighted_if_better(self._even.fit)
 
     def best(self, requests: Sequence[tuple[int, float]], seed: int) -> list[RidgeFit]:
         """For each (n_centres, gamma): the linear fit, or one with such RBF features if that is clearly better."""
@@ -106,33 +109,32 @@ class RidgeSearch:
         fits = {key: self._on_all(candidate) for key, candidate in {id(each): each for each in found}.items()}
         return [fits[id(candidate)] for candidate in found]
 
-    def _try_lengths(self, terms: Matrix) -> None:
+    def _best_form(self, terms: Matrix, may_compress: bool) -> _EvenFit:
         """Rows of length 1 suit the cosine, but bend a clean linear relation, and with gaps inflate small targets."""
+        best = self._evenly_penalised(terms, None, 1.0)
+        if (unit := self._typical_length()) is not None:
+            trial = self._evenly_penalised(terms, unit, best.fit.strength)
+            best = trial if _is_better(trial.fit, best.fit, MIN_LENGTH_GAIN) else best
+        if self.encoder and may_compress:
+            trial = self._evenly_penalised(linear_terms(self.encoder, COMPRESSED), best.length_unit, best.fit.strength)
+            best = trial if _is_better(trial.fit, best.fit, 0) else best
+        return best
+
+    def _typical_length(self) -> float | None:
+        """The median length of the rows of targets. None if they are all about as long."""
         if (lengths := self.shards[0].lengths) is None:
-            return
+            return None
         low, median, high = (
             self.communicator.allreduce(np.quantile(lengths, [0.1, 0.5, 0.9])) / self.communicator.world_size
         )
-        if median > 0 and high - low > MIN_LENGTH_SPREAD * median:
-            unit_rows, self._train = self._train, [batch.with_lengths(median) for batch in self._train]
-            if self._keep_if_better(terms, MIN_LENGTH_GAIN):
-                self._length_unit = median
-            else:
-                self._train = unit_rows
+        return median if median > 0 and high - low > MIN_LENGTH_SPREAD * median else None
 
     def _has_outliers(self) -> bool:
         dense = self.shards[0].features.dense
         return bool(self.communicator.allreduce(int(np.fmax.reduce(np.abs(dense), None, initial=0) > MAX_DEVIATIONS)))
 
-    def _keep_if_better(self, terms: Matrix, min_gain: float) -> bool:
-        fit, drift = self._evenly_penalised(terms, self._even.strength)
-        if is_better := _is_better(fit, self._even, min_gain):
-            self._even, self._term_drift = fit, drift
-        return is_better
-
-    def _evenly_penalised(self, terms: Matrix, strength: float = 1.0) -> tuple[_Candidate, Vector]:
-        """The fit, and the drift of each term that it was penalised for."""
-        problem, valid = self._designs(Basis.linear(terms))
+    def _evenly_penalised(self, terms: Matrix, length_unit: float | None, strength: float) -> _EvenFit:
+        problem, valid = self._designs(Basis.linear(terms), [batch.with_lengths(length_unit) for batch in self._train])
         variance, drift = rounded(problem.variance.sum()).item() or 1.0, self._drift(problem, valid)
 
         def fit(drift: Vector) -> _Candidate:
@@ -141,11 +143,13 @@ class RidgeSearch:
 
         cautious = fit(drift)
         if drift.max(initial=0) > MIN_DRIFT and _is_better(plain := fit(0 * drift), cautious, MIN_GAIN_WITH_DRIFT):
-            return plain, 0 * drift
-        return cautious, drift
+            return _EvenFit(plain, 0 * drift, length_unit)
+        return _EvenFit(cautious, drift, length_unit)
 
-    def _reweighted(self, fit: _Candidate) -> _Candidate:
+    def _reweighted_if_better(self, fit: _Candidate) -> _Candidate:
         """A step of automatic relevance determination (MacKay, 1992): large coefficients get a lower penalty."""
+        if len(fit.coefficients) <= MIN_TERMS_TO_REWEIGHT:
+            return fit
         problem, size = fit.problem, fit.problem.basis.size
         penalty = fit.strength * np.concatenate([fit.penalty.terms, [1], fit.penalty.sparse[problem.sparse_terms]])
         energy = problem.variance * problem.weight + 1e-9
@@ -156,36 +160,37 @@ class RidgeSearch:
         sparse = fit.penalty.sparse.copy()
         sparse[problem.sparse_terms] /= prior[size + 1 :]
         reweighted = Penalty.diagonal(fit.penalty.terms / prior[:size], sparse)
-        return self._best_strength(problem, fit.valid, reweighted, fit.strength, fit.coefficients)
+        trial = self._best_strength(problem, fit.valid, reweighted, fit.strength, fit.coefficients)
+        return max(fit, trial, key=attrgetter("cosine"))
 
     def _with_rbf(self, n_centres: int, gamma: float, rng: np.random.Generator) -> _Candidate:
-        """Length scales from the linear fit's slopes, and then once more from the slopes of the fit that those give."""
-        linear, problem, size = self._linear, self._linear.problem, self._linear.problem.basis.size
-        explained = self._even.squared_slopes * problem.variance
+        """A small fit in the linear fit's metric, and then one in the small fit's metric."""
+        linear, even, problem = self._linear, self._even.fit, self._linear.problem
+        size, explained = problem.basis.size, even.squared_slopes * problem.variance
         if not (n_centres and problem.is_factored and explained[:size].sum() > MIN_DENSE_SHARE * explained.sum()):
             return linear
-        trust = 1 / (1 + DRIFT_WIDENING * self._term_drift) ** 2
-        penalty = self._even.penalty.scaled_by(LINEAR_STRENGTH_BESIDE_RBF / RBF_STRENGTH)
+        penalty = even.penalty.scaled_by(LINEAR_STRENGTH_BESIDE_RBF / RBF_STRENGTH)
         if len(problem.sparse_terms):
             penalty = linear.penalty.scaled_by(linear.strength / RBF_STRENGTH)
-        slopes = np.sqrt(self._even.squared_slopes[:size])
-        fits: list[_Candidate] = []
-        while True:
-            basis, order = rbf_basis(problem, slopes * trust, n_centres, gamma, rng)
+        trust = 1 / (1 + DRIFT_WIDENING * self._even.drift) ** 2
+        order = leading_terms(slopes := even.coefficients[:size] * trust[:, None], problem)
+
+        def fit(agop: Matrix, count: int, strength: float) -> _Candidate:
+            basis = rbf_basis(problem, order, agop, count, gamma, rng)
             with_rbf = Penalty(penalty.terms[order], rbf_penalty(basis), penalty.sparse)
-            fits.append(
-                self._best_strength(*self._designs(basis), with_rbf, fits[0].strength if fits else RBF_STRENGTH)
-            )
-            if len(fits) == 2 or not _is_better(fits[0], linear, 0):
-                break
-            slopes[order] = rms_slopes(basis, fits[0].coefficients, self._train[0].features, rng)
-            slopes = self.communicator.allreduce(slopes)
+            return self._best_strength(*self._designs(basis, problem.shards), with_rbf, strength)
+
+        best = small = fit(linear_agop(slopes[order]), few := -(-n_centres // 5), RBF_STRENGTH)
+        if _is_better(small, linear, 0):
+            agop = rbf_agop(small.problem.basis, small.coefficients, self._train[0].features, rng)
+            agop = self.communicator.allreduce(agop) * np.outer(*2 * [trust[order[: len(agop)]]])
+            count = n_centres if _is_better(small, linear, MIN_GAIN_FOR_ALL_CENTRES) else few
+            best = max(small, fit(agop, count, small.strength), key=attrgetter("cosine"))
         min_gain = max(MIN_RBF_GAIN, RBF_GAIN_BY_CHANCE / self.communicator.allreduce(len(self._valid.targets)) ** 0.5)
-        best = max(fits, key=attrgetter("cosine"))
         return best if _is_better(best, linear, min_gain) else linear
 
-    def _designs(self, basis: Basis) -> tuple[LeastSquares, Design]:
-        problem = LeastSquares(basis, self.encoder is not None, self._train, self.communicator, self.threads)
+    def _designs(self, basis: Basis, train: Sequence[Batch]) -> tuple[LeastSquares, Design]:
+        problem = LeastSquares(basis, self.encoder is not None, train, self.communicator, self.threads)
         return problem, Design(basis, problem.sparse_terms, self._valid.features, keep=True)
 
     def _drift(self, problem: LeastSquares, valid: Design) -> Vector:
@@ -218,7 +223,7 @@ class RidgeSearch:
     def _on_all(self, found: _Candidate) -> RidgeFit:
         penalty = found.penalty.scaled_by(found.strength)
         fit = RidgeFit(
-            found.problem.model(found.coefficients), penalty, found.cosine, self._relevance, self._length_unit
+            found.problem.model(found.coefficients), penalty, found.cosine, self._relevance, self._even.length_unit
         )
         if self._valid is self.validation and len(self._train) == len(self.shards):
             return fit

@@ -1,7 +1,9 @@
 """LightGBM, used only to find splits: one gradient in, the structure of one tree out."""
 
+import re
 import threading
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import lightgbm
@@ -9,12 +11,15 @@ import numpy as np
 from scipy.sparse import csc_matrix, hstack
 
 from cosboost._utils.communicator import LOCAL, Communicator
+from cosboost._utils.jit import exact_kernel
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.model.features import Features
-from cosboost.model.forest import CATEGORIES, FEATURE, MISSING_LEFT, MISSING_RIGHT, Forest
+from cosboost.model.forest import CATEGORIES, FEATURE, MISSING_LEFT, MISSING_RIGHT, RULE, SOURCE, WORDS, Forest
 
 POOLED_ROWS, POOLED_CELLS = 100_000, 2**24  # that the bins of a distributed training come from
 _THIS_THREAD = threading.local()
+_SPLITS = re.compile("\nsplit_feature=(.*)\nsplit_gain=(.*)\nthreshold=(.*)\ndecision_type=(.*)\nleft_child=(.*)")
+_CATEGORY_BOUNDS, _CATEGORY_WORDS = re.compile("\ncat_boundaries=(.*)"), re.compile("\ncat_threshold=(.*)")
 FIXED_PARAMS: dict[str, Any] = {
     "objective": "none",
     "metric": "none",
@@ -100,35 +105,35 @@ def _pooled_sample(table: Matrix, communicator: Communicator) -> Matrix:
 
 def parse_tree(model: str) -> tuple[Forest, Vector]:
     """The first tree in LightGBM's model text."""
-    start = model.index("num_leaves=")
-    text = dict(line.split("=") for line in model[start : model.index("\n\n", start)].split("\n"))
-    features, decisions, left, bounds, words = (
-        [int(word) for word in text.get(key, "").split()]
-        for key in ("split_feature", "decision_type", "left_child", "cat_boundaries", "cat_threshold")
-    )
-    thresholds = [float(word) for word in text["threshold"].split()]
-    splits = [[0, 0, 0, 0]] * len(features)
-    for k in reversed(range(len(features))):
-        source = ~left[k] if left[k] < 0 else splits[left[k]][1]  # A leaf that splits keeps its number on the left.
-        if decisions[k] & 1:
-            which = int(thresholds[k])
-            splits[k] = [features[k], source, CATEGORIES, bounds[which + 1] - bounds[which]]
+    features, gains, *rules = _numbers(_SPLITS, model).reshape(5, -1)
+    bounds = words = np.empty(0)
+    if "\ncat_boundaries=" in model:
+        bounds, words = _numbers(_CATEGORY_BOUNDS, model), _numbers(_CATEGORY_WORDS, model)
+    splits, thresholds = np.zeros((len(features), 4), np.int32), np.empty(len(features), np.float32)
+    _convert_splits(features, *rules, bounds, splits, thresholds)
+    size, no_leaves = np.array([[len(splits), 0]], np.int32), np.empty((0, 1), np.float32)
+    return Forest(size, splits, thresholds, words.astype(np.uint32), no_leaves, np.ones(1, np.float32)), gains
+
+
+def _numbers(lines: re.Pattern[str], model: str) -> Vector:
+    (found,) = islice(lines.finditer(model), 1)
+    return np.fromstring(" ".join(found.groups()), sep=" ")
+
+
+@exact_kernel
+def _convert_splits(
+    features: Vector, cuts: Vector, decisions: Vector, left: Vector, bounds: Vector, splits: Matrix, thresholds: Vector
+) -> None:
+    """From LightGBM's arrays to those of a `Forest`. The cut of a categorical split is its place in `bounds`."""
+    for k in range(len(splits) - 1, -1, -1):
+        child, decision, split = int(left[k]), int(decisions[k]), splits[k]
+        split[FEATURE] = features[k]
+        split[SOURCE] = ~child if child < 0 else splits[child, SOURCE]  # A split leaf keeps its number on the left.
+        if decision & 1:
+            split[RULE], split[WORDS] = CATEGORIES, bounds[int(cuts[k]) + 1] - bounds[int(cuts[k])]
         else:
-            saw_missing = decisions[k] >> 2 == 2  # If it saw none, LightGBM treats a missing value as 0.
-            goes_left = decisions[k] & 2 if saw_missing else thresholds[k] >= 0
-            splits[k] = [features[k], source, MISSING_LEFT if goes_left else MISSING_RIGHT, 0]
-    tree = Forest(
-        np.array([[len(splits), 0]], np.int32),
-        np.array(splits, np.int32),
-        _round_down(np.array(thresholds)),
-        np.array(words, np.uint32),
-        np.empty((0, 1), np.float32),
-        np.ones(1, np.float32),
-    )
-    return tree, np.array(text["split_gain"].split(), np.float64)
-
-
-def _round_down(thresholds: Vector) -> Vector:
-    """The float32 thresholds that split float32 values just as these do."""
-    rounded = np.minimum(thresholds, 1e38).astype(np.float32)
-    return np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+            saw_missing = decision >> 2 == 2  # If it saw none, LightGBM treats a missing value as 0.
+            goes_left = decision & 2 > 0 if saw_missing else cuts[k] >= 0
+            split[RULE] = MISSING_LEFT if goes_left else MISSING_RIGHT
+        nearest = np.float32(min(cuts[k], 1e38))  # Rounded down, it splits float32 values just as the cut does.
+        thresholds[k] = np.nextafter(nearest, np.float32(-np.inf)) if nearest > cuts[k] else nearest
