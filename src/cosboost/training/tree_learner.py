@@ -6,7 +6,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import lightgbm
 import numpy as np
 from scipy.sparse import csc_matrix, hstack
 
@@ -68,6 +67,8 @@ class TreeLearner:
     """Holds a booster for each of the trees that may grow at once."""
 
     def __init__(self, binned: BinnedFeatures, params: dict[str, Any], n_lanes: int = 1) -> None:
+        import lightgbm  # It imports scikit-learn, which a fit without trees should not wait for.
+
         self.features, self.n_lanes, params = binned.features, n_lanes, binned.params | params
         seeds = [] if binned.dataset is None else [params.get("seed", 0) + 1000 * lane for lane in range(n_lanes)]
         self.boosters = [lightgbm.Booster(params | {"seed": seed}, binned.dataset) for seed in seeds]
@@ -93,6 +94,8 @@ def _silence_this_thread() -> None:
 
 
 def _dataset(table: Any, bins: Any = None, *, categorical: list[int], params: dict[str, Any]) -> Any:
+    import lightgbm
+
     labels = np.zeros(table.shape[0], np.float32)
     return lightgbm.Dataset(table, labels, bins, categorical_feature=categorical, params=params).construct()
 
