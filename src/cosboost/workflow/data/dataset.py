@@ -25,6 +25,7 @@ PARTS = ("train", "valid", "test")
 class DataFacts:
     """What is known of the whole table, also in a process that holds only some of its rows."""
 
+    name: str  # of its file, without the folders
     rows_read: int
     rows_used: int
     in_time_order: bool

@@ -70,6 +70,7 @@ class LoadPlan:
         data, features = self.data, table[self.roles.features]
         scoring = data.model_dump_json(exclude={"path", "test_path", "id", "drop", "categorical"})
         return DataFacts(
+            name=self.path.name,
             rows_read=rows_read,
             rows_used=rows_read - left_out.total(),
             in_time_order=self.in_time_order,
