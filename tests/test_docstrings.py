@@ -28,9 +28,6 @@ def test_parameters_and_results_are_documented(name):
     signature = inspect.signature(CALLABLES[name])
     listed = re.findall(r"^\**(\w[\w, ]*) : ", section(CALLABLES[name], "Parameters"), re.MULTILINE)
     documented = ", ".join(listed).split(", ")
-    if name == "cosine_scorer":  # scikit-learn's signature, which also names sample_weight
-        assert documented == ["estimator", "X", "y_true", "kwargs"]
-        return
     assert documented == [parameter for parameter in signature.parameters if parameter != "self"]
     returns = signature.return_annotation is not None and not inspect.isclass(CALLABLES[name])
     assert bool(section(CALLABLES[name], "Returns")) == returns
