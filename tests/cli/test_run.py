@@ -1,6 +1,5 @@
 """`cosboost run`, from a table to a run folder."""
 
-import base64
 import re
 import sys
 from pathlib import Path
@@ -142,8 +141,8 @@ def test_names_stay_text_in_the_report_and_in_mlflow(cli):
     )
     cli(*RUN, "data.targets=[*_t]")
     page = Path("out/report.html").read_text()
-    assert "<script>" not in page and "http" not in re.sub(r"base64,[^\"]+", "", page)
-    drawn = [ElementTree.fromstring(base64.b64decode(svg)) for svg in re.findall(r"base64,([^\"]+)", page)]
+    assert "<script>" not in page and "http" not in page.replace('xmlns="http://www.w3.org/2000/svg"', "")
+    drawn = [ElementTree.fromstring(svg) for svg in re.findall(r"<figure.*?>(.*?)<figcaption", page, re.DOTALL)]
     assert {f"{names['a']}_t", f"{names['b']}_t", names["x0"]} <= {text for svg in drawn for text in svg.itertext()}
     assert "\"'=cmd()" in Path("out/plots/targets.csv").read_text()
     (run,) = logged_runs()

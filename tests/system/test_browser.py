@@ -1,14 +1,29 @@
-"""A sweep as someone sees it in MLflow's UI. SCREENSHOT=FILE keeps a picture of the comparison."""
+"""A sweep in MLflow's UI, and reports, as someone sees them. SCREENSHOT=FILE keeps a picture of the comparison."""
 
 import os
 import re
 import shutil
 import subprocess
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import free_port, logged_runs, shell, started
 
 NO_CALLS_HOME = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+# The charts' texts that are drawn small, reach beyond their chart or overlap another.
+ILLEGIBLE_TEXTS = """() => [...document.querySelectorAll("figure > svg")].flatMap(chart => {
+    const frame = chart.getBoundingClientRect(), texts = [...chart.querySelectorAll("text")];
+    const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+    return texts.filter(text => {
+        const box = text.getBoundingClientRect();
+        return box.height < 12 || box.left < frame.left || box.right > frame.right
+            || texts.some(other => other !== text && overlap(box, other.getBoundingClientRect()));
+    }).map(text => text.textContent);
+})"""
+
+
+def launch(playwright):
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=NO_CALLS_HOME)
 
 
 def test_select_compare_and_open_artifacts(folder):
@@ -17,7 +32,7 @@ def test_select_compare_and_open_artifacts(folder):
     url, chosen = f"http://127.0.0.1:{(port := free_port())}", runs["scaler=standard weights=wind"]
     server = started("cosboost", "ui", "--port", port, ready=f"{url}/health", stdout=subprocess.PIPE, text=True)
     with server as ui, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=NO_CALLS_HOME)
+        browser = launch(playwright)
         page = browser.new_page(viewport={"width": 1400, "height": 860})
         page.route(
             lambda address: address.startswith("http") and not address.startswith(url), lambda route: route.abort()
@@ -50,4 +65,17 @@ def test_select_compare_and_open_artifacts(folder):
         page.get_by_text("report.html", exact=True).click()
         report = page.frame_locator("iframe")
         expect(report.get_by_role("heading", name="The model beats the constant")).to_be_visible()
-        assert report.locator("#baselines img").evaluate("image => image.naturalWidth") > 0
+        expect(report.locator("#baselines").get_by_text("Model against baselines")).to_be_visible()
+
+
+@pytest.mark.parametrize("data", ["nyc_weather_change", "flights", "spectra"])
+def test_an_example_report_is_legible_on_a_wide_and_a_narrow_screen(folder, data):
+    shell("cosboost", "run", f"data={data}", "hydra.run.dir=out")
+    with sync_playwright() as playwright:
+        page = launch(playwright).new_page()
+        page.goto((folder / "out" / "report.html").as_uri())
+        for width in (1280, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert page.locator("svg text").count() > 50
+            assert page.evaluate(ILLEGIBLE_TEXTS) == []

@@ -47,8 +47,10 @@ class BlockScores:
         return float(self._scores(self.sums.sum(axis=0, keepdims=True))[0])
 
     @property
-    def block_scores(self) -> Vector:
-        return self._scores(self.sums[self.sums[:, 0] > 0])
+    def block_scores(self) -> tuple[Vector, Index]:
+        """Of the blocks that have any weight, with their numbers."""
+        filled = np.flatnonzero(self.sums[:, 0] > 0)
+        return self._scores(self.sums[filled]), filled
 
     def interval(self, minus: Self | None = None) -> tuple[float, float]:
         """Around the score, or around its lead over another on the same rows, resampled together."""

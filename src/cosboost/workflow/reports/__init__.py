@@ -1,1 +1,1 @@
-"""Plots, and the page that shows a run."""
+"""Charts, and the page that shows a run."""

@@ -1,153 +1,95 @@
-"""A few kinds of chart in one style, as SVG that is the same from run to run."""
+"""A few kinds of chart, as SVG that is the same from run to run.
 
-import io
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import wraps
-from typing import Any, ParamSpec
+Horizontal places are percentages and text is sized in pixels, so one SVG serves as a file and fits a page of any width.
+"""
 
-import matplotlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import ArrayLike
 
 from cosboost._utils.typing import Vector
 
-BLUE, GREY, ORANGE, INK = "#2563eb", "#a3adba", "#ea580c", "#1f2937"
+BLUE, GREY, ORANGE = "#2563eb", "#a3adba", "#ea580c"
 SERIES = (BLUE, ORANGE, "#059669", "#9333ea", "#ca8a04", "#db2777", "#0891b2", "#4b5563")
-STYLE: Any = {
-    "svg.fonttype": "none",  # Text stays text, so that the browser finds a font for any script.
-    "svg.hashsalt": "cosboost",
-    "text.parse_math": False,
-    "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans", "Verdana"],
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "grid.color": "#e8ebef",
-    "legend.frameon": False,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
-    **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
-}
-MAX_LABEL_LENGTH = 48
-Arguments = ParamSpec("Arguments")
+MAX_COLUMNS = 300  # about one for each pixel of a phone's screen
+MIN_MARGIN = 1e-4  # around a line, so that the ticks beside a nearly flat one stay short
 
 
-def as_svg(draw: Callable[Arguments, Axes]) -> Callable[Arguments, str]:
-    @wraps(draw)
-    def drawn(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
-        text = io.StringIO()
-        with _styled():
-            draw(*args, **kwargs).figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})  # type: ignore[union-attr]
-        return text.getvalue()
-
-    return drawn
+def shortened(text: object, length: int) -> str:
+    """Printable, as XML requires, and without its middle if it is too long."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-((length - 1) // 2) :]}"
 
 
-@as_svg
-def bars(
-    title: str,
-    labels: Sequence[str],
-    series: Mapping[str, Sequence[float]],
-    interval: tuple[float, float] | None = None,
-) -> Axes:
-    """One or two bars for each label. With an `interval`, the first label's bar carries it and the others are grey."""
-    axes = _labelled(title, labels, row_height=0.2 + 0.08 * len(series))
-    thickness = 0.75 / len(series)
-    for k, (name, values) in enumerate(series.items()):
-        colours = [BLUE] + [GREY] * (len(labels) - 1) if interval else [BLUE, GREY][k]
-        places = np.arange(len(labels)) + (k - (len(series) - 1) / 2) * thickness
-        axes.barh(places, values, thickness, color=colours, label=name)
-        for place, value in zip(places, values, strict=True):
-            end = interval[1] if interval and place == 0 else value
-            axes.annotate(f"{value:.3f}", (max(end, 0), place), (4, 0), textcoords="offset points", va="center", size=8)
-    if interval:
-        axes.hlines(0, *interval, color=INK)
-    axes.margins(x=0.14)
-    if len(series) > 1:
-        _legend(axes)
-    return axes
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
+)
+TEMPLATES.filters["shortened"] = shortened
+TEMPLATES.globals |= {"BLUE": BLUE, "GREY": GREY, "ORANGE": ORANGE}
 
 
-@as_svg
-def dots(title: str, x_label: str, labels: Sequence[str], series: Mapping[str, Vector], spans: Any = None) -> Axes:
-    """A dot for each label and series. `spans` are the (low, high) ends of intervals around the last series."""
-    axes = _labelled(
-        title, labels, row_height=0.3, x_label=x_label, legend_rows=-(-len(series) // 2) if spans is None else 1
-    )
-    places = np.arange(len(labels))
-    if spans is not None:
-        axes.axvline(0, color=GREY, linewidth=1)
-        axes.hlines(places, *spans, color=SERIES[len(series) - 1], alpha=0.35, linewidth=4)
-    for (name, values), colour in zip(series.items(), SERIES, strict=False):
-        axes.plot(values, places, "o", color=colour, markersize=6, alpha=0.9, label=_short(name))
-    _legend(axes)
-    return axes
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+    ticks: Mapping[float, str]
+
+    @classmethod
+    def of(cls, label: str, *values: ArrayLike) -> Self:
+        """An axis that holds these numbers, with up to six round ticks."""
+        low, high = min(map(np.min, values)), max(map(np.max, values))
+        if high - low <= 1e-9 * abs(high):
+            low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
+        power = 10 ** np.floor(np.log10((high - low) / 4))
+        step = next(power * factor for factor in (1, 2, 5, 10) if 4.001 * power * factor >= high - low)
+        ticks = step * np.arange(np.floor(low / step + 1e-6), np.ceil(high / step - 1e-6) + 1)
+        return cls(label, ticks[0], ticks[-1], {tick: f"{tick:,.10g}" for tick in ticks})
+
+    def percent(self, values: ArrayLike) -> Any:
+        return np.round(100 * (np.asarray(values) - self.low) / (self.high - self.low), 2) + 0.0
 
 
-@as_svg
-def line(title: str, x_label: str, x: Any, y: Any, mark: float | None = None) -> Axes:
-    axes = _axes(title, 2.9, left=0.7, x_label=x_label)
-    axes.plot(x, y, color=BLUE, marker="o" if len(x) <= 40 else None, markersize=3.5)
-    if mark is not None:
-        axes.axvline(mark, color=ORANGE, linestyle="--", linewidth=1, label="rounds kept")
-        _legend(axes)
-    if np.asarray(x).dtype.kind == "M":
-        from matplotlib.dates import ConciseDateFormatter
-
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
-    axes.grid(axis="y")
-    return axes
+def bars(title: str, x_label: str, table: pd.DataFrame, interval: tuple[float, float] | None = None) -> str:
+    """A bar for each row of one or two columns. The first row carries the `interval`, and the others are then grey."""
+    legend = dict(zip(table, (BLUE, GREY), strict=False)) if table.shape[1] > 1 else {}
+    x = Axis.of(x_label, 0, table.to_numpy(), interval or 0)
+    return _render("bars.svg", title, legend, x=x, table=table, interval=interval)
 
 
-@as_svg
-def histogram(title: str, x_label: str, counts: Vector, edges: Vector) -> Axes:
-    axes = _axes(title, 2.9, left=0.7, x_label=x_label)
-    axes.stairs(counts, edges, fill=True, color=BLUE)
-    axes.set(xlim=(edges[0], edges[-1]), xticks=edges[:: len(edges) // 6])
-    axes.grid(axis="y")
-    return axes
+def dots(title: str, x_label: str, table: pd.DataFrame, intervals: ArrayLike = ()) -> str:
+    """A dot for each row and column. `intervals` are the rows' (low, high) around the last column."""
+    table, ends = table.iloc[:, : len(SERIES)], np.reshape(intervals, (-1, 2))
+    x = Axis.of(x_label, np.append(table, ends))
+    return _render("dots.svg", title, dict(zip(table, SERIES, strict=False)), x=x, table=table, intervals=ends)
 
 
-def _axes(title: str, height: float, left: float, x_label: str = "", legend_rows: int = 0) -> Axes:
-    """Margins are in inches and fixed: measuring the text would take longer than drawing."""
-    width, bottom, top = max(6, left + 4.2), 0.55 if x_label else 0.35, 0.45 + 0.2 * legend_rows
-    height += 0.2 * legend_rows
-    figure = Figure((width, height))
-    figure.text(0.1 / width, 1 - 0.1 / height, title, va="top", weight="bold", size=10.5)
-    axes = figure.add_axes((left / width, bottom / height, 1 - (left + 0.25) / width, 1 - (bottom + top) / height))
-    axes.set_xlabel(x_label)
-    return axes
+def line(title: str, x_label: str, y_label: str, values: pd.Series, marks: Mapping[str, float] | None = None) -> str:
+    """The values against their index, which holds numbers or times. `marks` name places along it."""
+    if isinstance(values.index, pd.DatetimeIndex):
+        places = (values.index - values.index.min()).total_seconds()
+        names = values.index.strftime("%Y-%m-%d" if places.max() > 4 * 86400 else "%Y-%m-%d %H:%M")
+        x = Axis(x_label, 0, places.max() or 1, {places[k]: names[k] for k in (places.argmin(), places.argmax())})
+    else:
+        places = values.index
+        x = Axis.of(x_label, places)
+    y, marks = Axis.of(y_label, values - MIN_MARGIN, values + MIN_MARGIN), marks or {}
+    points = list(zip(x.percent(places), y.percent(values), strict=True))
+    return _render("line.svg", title, dict.fromkeys(marks, ORANGE), x=x, y=y, points=points, marks=marks.values())
 
 
-def _labelled(title: str, labels: Sequence[str], row_height: float, x_label: str = "", legend_rows: int = 0) -> Axes:
-    labels = [_short(label) for label in labels]
-    left = 0.3 + 0.074 * max(map(len, labels))
-    axes = _axes(title, 1.1 + row_height * len(labels), left, x_label, legend_rows)
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
-    axes.xaxis.set_major_locator(MaxNLocator(6))
-    axes.grid(axis="x")
-    return axes
+def columns(title: str, x: Axis, y_label: str, values: Vector) -> str:
+    """The values side by side, across the whole of `x`. Of those that share a column, the extremes show."""
+    y, parts = Axis.of(y_label, 0, values), np.array_split(values, min(len(values), MAX_COLUMNS))
+    tops, bottoms = y.percent([(part.max(initial=0), part.min(initial=0)) for part in parts]).T
+    edges = np.round(100 * np.cumsum([0, *map(len, parts)]) / len(values), 2)
+    return _render("columns.svg", title, {}, x=x, y=y, edges=edges, ends={BLUE: tops, ORANGE: bottoms})
 
 
-def _legend(axes: Axes) -> None:
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, borderaxespad=0, borderpad=0, handletextpad=0.3)
-
-
-def _short(label: str) -> str:
-    label = "".join(letter if letter.isprintable() else " " for letter in str(label))
-    return label if len(label) <= MAX_LABEL_LENGTH else f"{label[: MAX_LABEL_LENGTH - 1]}…"
-
-
-@contextmanager
-def _styled() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
+def _render(template: str, title: str, legend: Mapping[str, str], **values: Any) -> str:
+    return TEMPLATES.get_template(template).render(title=title, legend=legend, **values) + "\n"

@@ -48,9 +48,12 @@ def save(comparison: Comparison, sweep: Sweep) -> list[Path]:
     """Write the sweep's comparison/ folder, and return its files."""
     ranking, targets = comparison.ranking, comparison.targets
     top = ranking.head(MAX_PLOTTED)
-    behind = {"validation": top["valid"] - top["valid"].iloc[0], "test, with 95% interval": top["difference"]}
+    behind = pd.DataFrame(
+        {"validation": top["valid"] - top["valid"].iloc[0], "test, with 95% interval": top["difference"]}
+    ).set_axis(top["run"])
     spread = (targets.max(axis=1) - targets.min(axis=1)).nlargest(MAX_PLOTTED).index
     moved = targets[targets.index.isin(spread)]
+    rows = "test" if comparison.has_test_rows else "out-of-fold"
     manifest = Manifest(sweep.folder / "comparison", "comparison")
     with manifest.replacing(manifest.own_files(FILES if _holds_comparison(manifest.folder) else ())) as draft:
         table = ranking.join(comparison.spaces.add_prefix("test_in_space_of_")).rename_axis("rank").reset_index()
@@ -59,14 +62,11 @@ def save(comparison: Comparison, sweep: Sweep) -> list[Path]:
             "comparison.txt": text(comparison) + "\n",
             "ranking.svg": charts.dots(
                 "Each run against the leader",
-                "difference in reference cosine",
-                list(top["run"]),
+                "difference in the reference space",
                 behind,
-                (top["low"], top["high"]),
+                top[["low", "high"]].to_numpy(),
             ),
-            "trade_off.svg": charts.dots(
-                "What each weighting buys and costs", "correlation on test rows", list(moved.index), dict(moved.items())
-            ),
+            "trade_off.svg": charts.dots("What each weighting buys and costs", f"correlation on {rows} rows", moved),
         }
         for name, content in files.items():
             (draft / name).write_bytes(content.encode())

@@ -1,6 +1,7 @@
 """A run's result in words and in a small table."""
 
 from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 BASELINES = {
     "baseline_ridge": "linear model",
@@ -9,12 +10,49 @@ BASELINES = {
 }
 
 
-def verdict(metrics: Mapping[str, float]) -> str:
-    lead = metrics["cosine"] - metrics["baseline_constant"]
-    interval = f"95% interval {metrics['lead_low']:.3f} to {metrics['lead_high']:.3f}"
-    if metrics["lead_low"] > 0:
-        return f"The model beats the constant by {lead:.3f} ({interval})."
-    return f"The model does not beat the constant: it differs by {lead:+.3f} ({interval})."
+class Lead(NamedTuple):
+    """The model's score minus a baseline's, rounded as it is printed, so that the words agree with the figures."""
+
+    value: float
+    low: float
+    high: float
+    digits: int
+
+    @classmethod
+    def of(cls, metrics: Mapping[str, float], baseline: str, interval: str) -> "Lead":
+        value, low, high = (
+            metrics["cosine"] - metrics[baseline],
+            metrics[f"{interval}_low"],
+            metrics[f"{interval}_high"],
+        )
+        digits = next((digits for digits in range(3, 7) if round(low, digits) and round(high, digits)), 3)
+        return cls(round(value, digits), round(low, digits), round(high, digits), digits)
+
+    def sentence(self, model: str, baseline: str) -> str:
+        style = f"z.{self.digits}f"
+        interval = f"(95% interval {self.low:{style}} to {self.high:{style}})"
+        if self.low > 0:
+            return f"{model} beats {baseline} by {self.value:{style}} {interval}."
+        how = "is worse, and differs" if self.high < 0 else "differs"
+        return f"{model} does not beat {baseline}: it {how} by {self.value:+{style}} {interval}."
+
+
+class Verdict(NamedTuple):
+    outcome: Literal["better", "level", "worse"]
+    sentences: list[str]
+
+
+def verdict(metrics: Mapping[str, float]) -> Verdict:
+    """A model is better only if it beats both the constant and the linear model."""
+    constant = Lead.of(metrics, "baseline_constant", "lead")
+    first = constant.sentence("The model", "the constant")
+    if "ridge_lead_low" not in metrics:  # as in a run folder of release 0.1.0
+        return Verdict("level" if constant.low > 0 else "worse", [first])
+    linear = Lead.of(metrics, "baseline_ridge", "ridge_lead")
+    sentences = [first, linear.sentence("It", "the linear model")]
+    if constant.low <= 0 or linear.high < 0:
+        return Verdict("worse", sentences)
+    return Verdict("better" if linear.low > 0 else "level", sentences)
 
 
 def result_table(metrics: Mapping[str, float]) -> str:
@@ -24,7 +62,7 @@ def result_table(metrics: Mapping[str, float]) -> str:
         f"  model          {metrics['cosine']:7.4f}   {interval}",
         *(f"  {label:15}{metrics[key]:7.4f}" for key, label in BASELINES.items()),
         f"  model, raw     {metrics['raw_cosine']:7.4f}   in the targets' own units",
-        verdict(metrics),
+        *verdict(metrics).sentences,
     ]
     if metrics["zero_vectors"]:
         lines.append(

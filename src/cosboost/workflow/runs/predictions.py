@@ -111,10 +111,11 @@ class ScaledPredictions:
     true: Matrix
     pred: Matrix
 
-    def scores(self, pred: Matrix | None = None) -> BlockScores:
+    def scores(self, pred: Matrix | None = None, block: Index | None = None) -> BlockScores:
         """Of these predictions, or of others for the same rows that are already in this space."""
         pooled_pred = self.pooled(self.pred if pred is None else pred)
-        return BlockScores.of(self.source.layout, self.pooled_true, pooled_pred, self.source.block)
+        block = self.source.block if block is None else block
+        return BlockScores.of(self.source.layout, self.pooled_true, pooled_pred, block)
 
     @cached_property
     def pooled_true(self) -> Matrix:

@@ -20,6 +20,7 @@ from cosboost.scalers.moments import WeightedColumns, reciprocal
 from cosboost.training.settings import TrainingSettings
 from cosboost.workflow.config import EvaluateConfig, ScalerConfig, WeightsConfig
 from cosboost.workflow.data.dataset import DataFacts, Dataset
+from cosboost.workflow.data.roles import ColumnRoles
 from cosboost.workflow.project import text_hash
 from cosboost.workflow.runs.folder import TrainOutput
 from cosboost.workflow.runs.predictions import ScaledPredictions
@@ -38,7 +39,14 @@ class Evaluation:
     references: list[Scaling]  # for each fold
     breakdown: Breakdown
     facts: DataFacts
+    roles: ColumnRoles
+    n_folds: int  # 0 without cross-validation
     has_test_rows: bool  # apart from those that runs are ranked on
+
+    @property
+    def metric_name(self) -> str:
+        where = {"rows": "within each row", "column": "over all rows", "groups": f"within each {self.roles.group}"}
+        return f"{'Pearson' if self.roles.center else 'Cosine'} {where[self.roles.metric]}"
 
     def details(self) -> dict[str, Any]:
         """What a comparison needs, beside the metrics and the predictions."""
@@ -75,7 +83,16 @@ def evaluate(dataset: Dataset, scalings: list[Scaling], trained: TrainOutput, co
         metrics |= {f"target_correlation.{name}": row["correlation"], f"target_share.{name}": row["real_share"]}
     # One worker's rows would not stand for the whole table.
     breakdown = Breakdown() if dataset.communicator.is_distributed else Breakdown.of(own)
-    return Evaluation(metrics, targets, references, breakdown, dataset.facts, dataset.has_test_rows)
+    return Evaluation(
+        metrics,
+        targets,
+        references,
+        breakdown,
+        dataset.facts,
+        dataset.roles,
+        len(dataset.folds) - 1,
+        dataset.has_test_rows,
+    )
 
 
 def _fit_references(dataset: Dataset, config: EvaluateConfig) -> list[Scaling]:
@@ -118,6 +135,7 @@ def _score_metrics(own_rows: dict[str, BlockScores], communicator: Communicator)
     model, constant = metrics["cosine"], metrics["baseline_constant"]
     metrics["cosine_low"], metrics["cosine_high"] = blocks["cosine"].interval()
     metrics["lead_low"], metrics["lead_high"] = blocks["cosine"].interval(minus=blocks["baseline_constant"])
+    metrics["ridge_lead_low"], metrics["ridge_lead_high"] = blocks["cosine"].interval(minus=blocks["baseline_ridge"])
     metrics["skill"] = (model - constant) / (1 - constant) if constant < 1 - 1e-12 else 0.0
     return {name: round(value, DECIMALS) + 0.0 for name, value in metrics.items()}  # + 0.0 turns −0.0 into 0.0
 
