@@ -182,6 +182,13 @@ def test_dvc_repro_runs_a_project_on_changed_data(project):
     assert client().get_run(added).data.metrics["cosine"] == approx(metrics("artifacts")["cosine"])
 
 
+def test_the_evaluate_stage_reads_what_the_earlier_stages_stored(cli, project):
+    earlier = metrics("artifacts")
+    cli("stage", "evaluate")
+    assert metrics("artifacts")["cosine"] == approx(earlier["cosine"], abs=TOLERANCE)
+    assert "the linear model" in Path("artifacts/report.html").read_text("utf-8")
+
+
 def test_run_uses_the_config_of_a_project(cli, project):
     cli("run", "hydra.run.dir=again")
     assert metrics("again")["rows_used"] == metrics("artifacts")["rows_used"]

@@ -25,7 +25,6 @@ PARTS = ("train", "valid", "test")
 class DataFacts:
     """What is known of the whole table, also in a process that holds only some of its rows."""
 
-    name: str  # of its file, without the folders
     rows_read: int
     rows_used: int
     in_time_order: bool
@@ -33,6 +32,7 @@ class DataFacts:
     basis: dict[str, str]  # Runs that share it are scored on the same rows in the same way, whatever their features.
     reading: dict[str, Any]  # the settings that also hold for other files from the same source
     summary: list[str]
+    name: str = "table"  # of its file, without the folders; release 0.1.0 stored none
 
 
 @dataclass(frozen=True)
