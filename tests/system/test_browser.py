@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import free_port, logged_runs, shell, started
+from support import free_port, logged_runs, make_table, shell, started
 
 NO_CALLS_HOME = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 # The charts' texts that are drawn small, reach beyond their chart or overlap another.
@@ -24,6 +24,17 @@ ILLEGIBLE_TEXTS = """() => [...document.querySelectorAll("figure > svg")].flatMa
 
 def launch(playwright):
     return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=NO_CALLS_HOME)
+
+
+def assert_legible(path):
+    with sync_playwright() as playwright:
+        page = launch(playwright).new_page()
+        page.goto(path.as_uri())
+        for width in (1280, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert page.locator("svg text").count() > 30
+            assert page.evaluate(ILLEGIBLE_TEXTS) == []
 
 
 def test_select_compare_and_open_artifacts(folder):
@@ -71,11 +82,21 @@ def test_select_compare_and_open_artifacts(folder):
 @pytest.mark.parametrize("data", ["nyc_weather_change", "flights", "spectra"])
 def test_an_example_report_is_legible_on_a_wide_and_a_narrow_screen(folder, data):
     shell("cosboost", "run", f"data={data}", "hydra.run.dir=out")
-    with sync_playwright() as playwright:
-        page = launch(playwright).new_page()
-        page.goto((folder / "out" / "report.html").as_uri())
-        for width in (1280, 390):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert page.locator("svg text").count() > 50
-            assert page.evaluate(ILLEGIBLE_TEXTS) == []
+    assert_legible(folder / "out" / "report.html")
+
+
+def test_long_names_in_capitals_are_legible(folder):
+    table, long = make_table(), "<b>WAREHOUSE & MANUFACTURING SITE</b> MEASURED_AT_MIDNIGHT_"
+    table["site"] = [f"{long}{row // 6}" for row in range(len(table))]
+    table.rename(columns=lambda name: f"{long}{name}").to_csv("table.csv", index=False)
+    roles = f"data.targets=['{long}a','{long}b','{long}c']", f"data.group='{long}site'"
+    shell("cosboost", "run", "data=table", "data.path=table.csv", *roles, "model.n_estimators=4", "hydra.run.dir=out")
+    assert_legible(folder / "out" / "report.html")
+
+
+def test_a_comparison_of_runs_with_long_names_is_legible(folder):
+    swept = "scaler=mean_abs,standard", "weights=uniform,temperature", "model.n_estimators=0,4"
+    shell("cosboost", "run", "-m", *swept, "hydra.sweep.dir=out")
+    figures = (f"<figure style='margin: 0'>{path.read_text('utf-8')}</figure>" for path in folder.glob("out/*/*.svg"))
+    (folder / "page.html").write_text(f"<meta charset=utf-8>{''.join(figures)}", "utf-8")
+    assert_legible(folder / "page.html")

@@ -41,7 +41,7 @@ def test_one_negative_among_a_hundred_thousand_shows_in_a_small_chart():
 
 
 def test_names_stay_text_and_long_ones_stay_distinct():
-    names = ["</text><script>&", "bell\a", *(f"{'x' * 200} seed={seed}" for seed in (1, 2))]
+    names = ["</text><script>&", "bell\a", *(f"{'x' * 200}_seed={seed}" for seed in (1, 2))]
     table = pd.DataFrame(np.eye(4), names, names)
     shown = {text.text for text in elements(charts.dots(names[0], names[0], table), "text")}
-    assert {names[0], "bell "} <= shown and {text[-6:] for text in shown if "…" in text} == {"seed=1", "seed=2"}
+    assert {names[0], "bell"} <= shown and {text[-6:] for text in shown if "…" in text} == {"seed=1", "seed=2"}

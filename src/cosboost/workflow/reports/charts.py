@@ -13,23 +13,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from cosboost._utils.typing import Vector
+from cosboost.workflow.reports.labels import shortened, wrapped
 
 BLUE, GREY, ORANGE = "#2563eb", "#a3adba", "#ea580c"
 SERIES = (BLUE, ORANGE, "#059669", "#9333ea", "#ca8a04", "#db2777", "#0891b2", "#4b5563")
 MAX_COLUMNS = 300  # about one for each pixel of a phone's screen
 MIN_MARGIN = 1e-4  # around a line, so that the ticks beside a nearly flat one stay short
 
-
-def shortened(text: object, length: int) -> str:
-    """Printable, as XML requires, and without its middle if it is too long."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    return text if len(text) <= length else f"{text[: length // 2]}…{text[-((length - 1) // 2) :]}"
-
-
 TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
 )
-TEMPLATES.filters["shortened"] = shortened
+TEMPLATES.filters |= {"shortened": shortened, "wrapped": wrapped}
 TEMPLATES.globals |= {"BLUE": BLUE, "GREY": GREY, "ORANGE": ORANGE}
 
 

@@ -48,12 +48,12 @@ def save(comparison: Comparison, sweep: Sweep) -> list[Path]:
     """Write the sweep's comparison/ folder, and return its files."""
     ranking, targets = comparison.ranking, comparison.targets
     top = ranking.head(MAX_PLOTTED)
+    rows = "test" if comparison.has_test_rows else "out-of-fold"
     behind = pd.DataFrame(
-        {"validation": top["valid"] - top["valid"].iloc[0], "test, with 95% interval": top["difference"]}
+        {"validation": top["valid"] - top["valid"].iloc[0], f"{rows}, with 95% interval": top["difference"]}
     ).set_axis(top["run"])
     spread = (targets.max(axis=1) - targets.min(axis=1)).nlargest(MAX_PLOTTED).index
     moved = targets[targets.index.isin(spread)]
-    rows = "test" if comparison.has_test_rows else "out-of-fold"
     manifest = Manifest(sweep.folder / "comparison", "comparison")
     with manifest.replacing(manifest.own_files(FILES if _holds_comparison(manifest.folder) else ())) as draft:
         table = ranking.join(comparison.spaces.add_prefix("test_in_space_of_")).rename_axis("rank").reset_index()

@@ -141,6 +141,8 @@ def _curve(evaluation: Evaluation, model: FittedModel, curve: pd.DataFrame) -> P
     svg = charts.line("Learning curve", "round", evaluation.metric_name, scores, {f"{kept:,} rounds kept": kept})
     start = STARTS[model.params["start"]]
     caption = f"On the validation rows, which decide when to stop. Round 0 has no trees, and is {start}."
+    if kept > scores.idxmax() and model.params["early_stopping_rounds"]:
+        caption += " Rounds past the peak are kept while these rows cannot tell the scores apart."
     if model.params["preset"] == "best":
         caption += " This preset averages several models. The curve is of the one that counts most, not of the average."
     if evaluation.n_folds:
