@@ -49,7 +49,9 @@ def _settings(evaluation: Evaluation, model: FittedModel) -> list[str]:
     """What tells this run from others on its table."""
     scaling, defaults = model.scaling, TrainingSettings(evaluation.roles.center).to_dict()
     weights = "uniform" if scaling.weights is None else listing([f"{weight:.3g}" for weight in scaling.weights])
-    chosen = {"scaler": scaling.method, "weights": weights} | ({"calibrate": True} if scaling.calibrate else {})
+    chosen: dict[str, object] = {"scaler": scaling.method, "weights": weights}
+    if scaling.calibrate:
+        chosen["calibrate"] = True
     for name, value in model.requested_params.items():
         if value != defaults.get(name) and name not in ("n_jobs", "verbose"):
             chosen[name] = value
