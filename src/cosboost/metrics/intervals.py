@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from cosboost._utils.typing import Index, Matrix, Vector
 from cosboost.metrics.vectors import VectorLayout
@@ -54,6 +53,8 @@ class BlockScores:
 
     def interval(self, minus: Self | None = None) -> tuple[float, float]:
         """Around the score, or around its lead over another on the same rows, resampled together."""
+        from scipy.special import stdtrit  # The load stage uses this module, and does without SciPy.
+
         filled = self.sums[:, 0] > 0
         n, limit = int(filled.sum()), 1 if minus is None else 2
         if n < 2:

@@ -1,14 +1,17 @@
-"""Scales that follow from a normal distribution's mean and standard deviation."""
+"""Scales that follow from a normal distribution's mean and standard deviation.
+
+SciPy is imported where it is used, since the default scalers do without it.
+"""
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import erf, erfcx
 
 from cosboost._utils.typing import Vector
 
 
 def folded_mean(mean: Vector, std: Vector) -> Vector:
     """E|x| for a normal x."""
+    from scipy.special import erf
+
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         w = np.where(std > 0, np.abs(mean) / std, np.inf)
         return std * np.sqrt(2 / np.pi) * np.exp(-(w**2) / 2) + np.abs(mean) * erf(w / np.sqrt(2))
@@ -29,6 +32,8 @@ def keep_mean_scale(mean: Vector, std: Vector) -> Vector:
 
 
 def _std_to_match(size: float, std: float, reference_size: float, reference_std: float) -> float:
+    from scipy.optimize import brentq
+
     # Matching E|x| itself loses every digit once |μ| is eight deviations, so match log(E|x| − |μ|).
     goal = _log_excess(reference_size, reference_std)
     if size != reference_size:
@@ -43,6 +48,8 @@ def _std_to_match(size: float, std: float, reference_size: float, reference_std:
 
 def _log_excess(size: float, std: float) -> float:
     """log(E|x| − |μ|)."""
+    from scipy.special import erfcx
+
     w = min(size / std, 1e150)
     tail = np.sqrt(2 / np.pi) - w * erfcx(w / np.sqrt(2)) if w < 1e4 else np.sqrt(2 / np.pi) / w**2  # its asymptote
     return float(np.log(std) - w**2 / 2 + np.log(tail))
