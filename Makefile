@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A virtual environment holds absolute paths, so a project that moves gets a new one.
 ENV := .venv/built-in-$(shell pwd | cksum | cut -d ' ' -f 1)
+# ENV holds what a run needs. DEV adds the extras and the tools for tests.
+DEV := .venv/has-dev-tools
+INSTALL := $(BIN)/python scripts/install.py
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 # Runs a command as root, in a network namespace that has only loopback.
 # The second address is there because Slurm takes a machine with 127.0.0.1 alone to have no IPv4.
@@ -9,37 +12,40 @@ OFFLINE := $(SUDO) env "TABLES=$(abspath $(TABLES))" "PATH=$(CURDIR)/$(BIN):$(PA
 debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(1); }
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The installer compiles no bytecode, since most modules are never imported. So Python must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-browser test-install test-docs test-offline test-cluster studies benchmark benchmark-features lock
+.PHONY: run test lint test-browser test-install test-docs test-offline test-cluster studies benchmark \
+	benchmark-features benchmark-commands lock
 
 run: $(ENV)
 	@git rev-parse --git-dir >/dev/null 2>&1 || $(BIN)/dvc config --local core.no_scm true
 	$(BIN)/dvc repro
 
-test: $(ENV)
+test: $(DEV)
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
-lint: $(ENV)
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-test-browser: $(ENV)
+test-browser: $(DEV)
 	$(call debian,chromium)
 	$(BIN)/pytest -q tests/system/test_browser.py
 
-test-install: $(ENV)
-	$(BIN)/pytest -q tests/system/test_install.py
+test-install: $(DEV)
+	$(BIN)/pytest -q tests/system/test_install.py tests/system/test_serving.py
 
-test-docs: $(ENV)
+test-docs: $(DEV)
 	$(BIN)/pytest -q -n 2 tests/system/test_docs.py
 
-test-offline: $(ENV)
+test-offline: $(DEV)
 	$(call debian,iproute2 strace)
 	$(OFFLINE) pytest -q tests/system/test_offline.py
 
-test-cluster: $(ENV)
+test-cluster: $(DEV)
 	$(call debian,iproute2 munge postgresql slurm-client slurmctld slurmd)
 	$(OFFLINE) pytest -q -s tests/system/test_slurm.py tests/system/test_dask.py
 
@@ -55,15 +61,22 @@ benchmark:
 	.venv-peers/bin/python -m benchmarks.battery
 	.venv-peers/bin/python -m benchmarks.scale
 
-benchmark-features: $(ENV)
+benchmark-features: $(DEV)
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.targets $(TABLES)
 
+benchmark-commands: $(ENV)
+	$(BIN)/python -m benchmarks.commands
+
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest --no-header --no-annotate \
-		--extra dev --extra dask --extra slurm --extra anndata pyproject.toml -o requirements.lock
+		--extra dev --extra dask --extra slurm --extra anndata --extra onnx --extra tune pyproject.toml -o requirements.lock
 
 $(ENV): requirements.lock pyproject.toml
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.lock --editable .
+	$(INSTALL) --constraint requirements.lock --editable .
+	@touch $@
+
+$(DEV): $(ENV)
+	$(INSTALL) --no-deps --requirement requirements.lock
 	@touch $@
