@@ -83,7 +83,10 @@ def _fill_column(sparse: SparseColumns, column: int, first_row: int, block: Vect
     for i in range(len(block)):
         block[i] = 0
     low, high = bounds[column], bounds[column + 1]
-    for k in range(low + np.searchsorted(rows[low:high], first_row), high):
+    while low < high:  # A kernel that calls np.searchsorted imports scipy.linalg as it loads, which is slow.
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows[middle] < first_row else (low, middle)
+    for k in range(low, bounds[column + 1]):
         if rows[k] >= first_row + len(block):
             break
         block[rows[k] - first_row] = values[k]
