@@ -3,22 +3,25 @@
 A dense vector is a list or an array. A sparse one is a struct of `size`, `indices` and `values`, as in Spark.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from cosboost._utils.sparse import is_sparse
 from cosboost._utils.typing import Matrix
 from cosboost.errors import InputError
+
+if TYPE_CHECKING:  # A served model that has no vector columns runs without PyArrow.
+    import pyarrow as pa
 
 _SPARSE_FIELDS = ("size", "indices", "values")
 
 
 def is_vector_column(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
         return bool(pa.types.is_nested(column.dtype.pyarrow_dtype))
     if column.dtype != object:
         return False
@@ -27,6 +30,8 @@ def is_vector_column(column: pd.Series) -> bool:
 
 def holds_sparse_vectors(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
         return bool(pa.types.is_struct(column.dtype.pyarrow_dtype))
     return isinstance(next(iter(column.dropna()), None), dict)
 
@@ -36,6 +41,9 @@ def as_matrix(column: pd.Series, width: int | None = None) -> Any:
 
     Every vector must have `width` elements, which by default is the length of the first.
     """
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     try:
         cells = pa.array(column, from_pandas=True)
         cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
@@ -55,6 +63,8 @@ def as_matrix(column: pd.Series, width: int | None = None) -> Any:
 
 def as_column(matrix: Any, index: pd.Index | None = None) -> pd.Series:
     """The inverse of `as_matrix`."""
+    import pyarrow as pa
+
     if is_sparse(matrix):
         rows = matrix.tocsr()
         lists = [pa.LargeListArray.from_arrays(rows.indptr.astype(np.int64), a) for a in (rows.indices, rows.data)]
@@ -64,7 +74,9 @@ def as_column(matrix: Any, index: pd.Index | None = None) -> pd.Series:
     return pd.Series(pd.arrays.ArrowExtensionArray(cells), index)
 
 
-def _common_width(name: object, sizes: pa.Array, width: int | None) -> int:
+def _common_width(name: object, sizes: "pa.Array", width: int | None) -> int:
+    import pyarrow.compute as pc
+
     width = width or sizes.drop_null()[0].as_py()
     if (row := pc.index(pc.not_equal(sizes, width), True).as_py()) >= 0:
         raise InputError(
@@ -76,7 +88,7 @@ def _common_width(name: object, sizes: pa.Array, width: int | None) -> int:
     return width
 
 
-def _dense_rows(cells: pa.Array, width: int) -> Matrix:
+def _dense_rows(cells: "pa.Array", width: int) -> Matrix:
     values = _numbers(cells.flatten()).reshape(-1, width)
     if not cells.null_count:
         return values
@@ -85,7 +97,8 @@ def _dense_rows(cells: pa.Array, width: int) -> Matrix:
     return rows
 
 
-def _sparse_rows(cells: pa.Array, width: int) -> Any:
+def _sparse_rows(cells: "pa.Array", width: int) -> Any:
+    import pyarrow.compute as pc
     from scipy.sparse import csr_array
 
     indices, values = (pc.struct_field(cells, name) for name in _SPARSE_FIELDS[1:])
@@ -95,7 +108,9 @@ def _sparse_rows(cells: pa.Array, width: int) -> Any:
     return rows
 
 
-def _numbers(elements: pa.Array) -> Matrix:
+def _numbers(elements: "pa.Array") -> Matrix:
+    import pyarrow as pa
+
     if not any(test(elements.type) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean)):
         raise TypeError(elements.type)
     narrow = elements.type in (pa.float16(), pa.float32())

@@ -18,19 +18,8 @@ from cosboost.workflow.tracking import pyfunc, store
 if TYPE_CHECKING:
     from mlflow.models import ModelSignature
 
-NEEDED = (
-    "lightgbm",
-    "mlflow",
-    "numba",
-    "numpy",
-    "pandas",
-    "psutil",
-    "pyarrow",
-    "scikit-learn",
-    "scipy",
-    "tqdm",
-    "filelock",
-)
+# What every model needs to predict. MLflow's skinny package loads and serves models, but has no store and no UI.
+REQUIREMENTS = ("mlflow-skinny", "joblib", "numba", "numpy", "pandas", "psutil", "threadpoolctl")
 
 
 def log_model(run: str, folder: Path) -> None:
@@ -42,13 +31,15 @@ def log_model(run: str, folder: Path) -> None:
         unneeded = shutil.ignore_patterns("__pycache__", "shipped")
         code = shutil.copytree(project.PACKAGE, Path(scratch, "cosboost"), ignore=unneeded)
         data = shutil.copytree(folder, Path(scratch, "model"), ignore=lambda _, names: {*names} - {*storage.FILES})
+        model = FittedModel.load(data)
         mlflow.pyfunc.log_model(
             name="model",
             loader_module=pyfunc.__name__,
             data_path=str(data),
             code_paths=[str(code)],
-            signature=_signature(FittedModel.load(data)),
-            pip_requirements=[f"{name}=={version(name)}" for name in NEEDED],
+            signature=_signature(model),
+            metadata={"input_columns": model.encoder.schema.names},
+            pip_requirements=[f"{name}=={version(name)}" for name in _requirements(model)],
         )
 
 
@@ -60,20 +51,26 @@ def download_model(uri: str) -> FittedModel:
         return FittedModel.load(Path(download_artifacts(uri, dst_path=scratch), "data", "model"))
 
 
-def _signature(model: FittedModel) -> "ModelSignature":
-    """Given a type, MLflow refuses whole numbers for a double or a string, and a gap for a long.
+def _requirements(model: FittedModel) -> list[str]:
+    has_vectors = bool(model.encoder.schema.widths) or any(target_widths(model).values())
+    may_be_sparse = bool(model.encoder.schema.widths) or len(model.encoder.sparse) > 0
+    return [*REQUIREMENTS, *["pyarrow"] * has_vectors, *["scipy"] * may_be_sparse]
 
-    So an input has one only where it must: a served CSV is read as numbers unless its column is a string.
+
+def _signature(model: FittedModel) -> "ModelSignature":
+    """The inputs are declared only where they must be: a served CSV is read as numbers unless its column is a string.
+
+    Given a type, MLflow refuses whole numbers for a double or a string, and a gap for a long. Given `AnyType`, it
+    copies the cells one by one, which takes many times as long as predicting. The model checks its columns itself.
     """
     from mlflow.models import ModelSignature
     from mlflow.types.schema import AnyType, Array, ColSpec, Schema
 
-    as_text = {i for i, labels in model.encoder.schema.categories.items() if _lost_as_numbers(labels)}
-    inputs = (
-        ColSpec("string" if i in as_text else AnyType(), n) for i, n in enumerate(model.encoder.schema.names or ())
-    )
+    schema = model.encoder.schema
+    as_text = {i for i, labels in schema.categories.items() if _lost_as_numbers(labels)}
+    inputs = (ColSpec("string" if i in as_text else AnyType(), name) for i, name in enumerate(schema.names or ()))
     outputs = (ColSpec(Array("double") if width else "double", name) for name, width in target_widths(model).items())
-    return ModelSignature(Schema([*inputs]), Schema([*outputs]))
+    return ModelSignature(Schema([*inputs]) if as_text else None, Schema([*outputs]))
 
 
 def _lost_as_numbers(labels: list[str]) -> bool:
