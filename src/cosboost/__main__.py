@@ -4,7 +4,7 @@ import gc
 
 from cosboost.cli.main import main
 
-GC_THRESHOLD = 200_000  # new objects between collections; Python's own is 2,000 at most
+GC_THRESHOLD = 1_000_000  # new objects between collections; Python's own is 2,000 at most
 
 
 def program() -> None:

@@ -2,21 +2,24 @@
 
 from pathlib import Path
 
-from cosboost.workflow.reports import comparison_report
-from cosboost.workflow.runs import comparison
 from cosboost.workflow.runs.sweeps import Sweep
 from cosboost.workflow.tracking import runs
+from cosboost.workflow.tracking.tracker import Tracker, start_tracker
 
 
 def compare(sweep: Path | None) -> None:
-    report(Sweep.open(sweep))
+    with start_tracker() as tracker:
+        report(Sweep.open(sweep), tracker)
 
 
-def report(sweep: Sweep) -> None:
+def report(sweep: Sweep, tracker: Tracker) -> None:
+    from cosboost.workflow.reports import comparison_report
+    from cosboost.workflow.runs import comparison
+
     for job in sweep.jobs():
         job.folder.refuse_mixed()
     result = comparison.compare(sweep)
     print(f"\n{comparison_report.text(result)}")
     files = comparison_report.save(result, sweep)
-    print(f"Table and plots: {files[0].parent}")
-    runs.log_comparison(sweep.parent, files, result.jobs[0].name)
+    print(f"Table and plots: {files[0].parent}", flush=True)
+    tracker.call(runs.log_comparison, sweep.parent, files, result.jobs[0].name)

@@ -13,9 +13,9 @@ from typing import Any
 
 import yaml
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from cosboost._utils.files import atomic_write
-from cosboost.cli.config import composed, differences, explained, plain
 from cosboost.errors import InputError
 from cosboost.workflow import project
 
@@ -26,12 +26,16 @@ STAMP = "# Edits here hold until the settings in conf/ change. Composed from: "
 def read_params() -> Any:
     if not PARAMS.is_file():
         raise InputError("There is no params.yaml here. Run `dvc repro` in a project's top folder.")
-    with explained():
+    try:
         return OmegaConf.to_container(OmegaConf.load(PARAMS))
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        raise InputError(f"params.yaml cannot be read: {error}. Correct it, or delete it and run dvc repro.") from None
 
 
 def update_params() -> None:
     """Compose params.yaml if conf/ has changed, and say where the two differ."""
+    from cosboost.cli.config import composed, differences, plain  # The other stages do without Hydra.
+
     settings = plain(composed([]))
     stamp = f"{STAMP}{project.text_hash(json.dumps(settings, sort_keys=True))[:16]}\n"
     if not PARAMS.exists():

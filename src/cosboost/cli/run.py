@@ -1,15 +1,18 @@
 """`cosboost run`: one experiment, or a sweep through Hydra's launcher."""
 
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.types import ChoiceSweep, Override, RangeSweep
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from cosboost.cli.config import composed, config_folder, is_grid, parsed, plain
+from cosboost.cli.imports import without_sklearn
 from cosboost.cli.sweep import run_sweep
 from cosboost.workflow.reports.summary import result_table
 from cosboost.workflow.runs.folder import RunFolder
 from cosboost.workflow.tracking import runs
+from cosboost.workflow.tracking.tracker import Tracker, start_tracker
 
 
 def run(overrides: list[str], multirun: bool, show: bool) -> None:
@@ -25,15 +28,22 @@ def run(overrides: list[str], multirun: bool, show: bool) -> None:
         return
     own = config_folder().parent == Path.cwd()
     print("Config: ./conf" if own else "Config: the packaged one, as there is no ./conf/config.yaml")
-    if multirun:
-        run_sweep([override.input_line or "" for override in given], [o.key_or_group for o in swept], config)
-        return
-    from cosboost.workflow import experiment
+    with start_tracker() as tracker:
+        if multirun:
+            run_sweep([o.input_line or "" for o in given], [o.key_or_group for o in swept], config, tracker)
+        else:
+            _run_once(settings, config, tracker)
 
+
+def _run_once(settings: dict[str, Any], config: DictConfig, tracker: Tracker) -> None:
     folder = RunFolder(Path(config.hydra.run.dir))
     with folder.locked():  # until it is logged, or a run that waits for the folder would replace it first
-        print(f"\n{result_table(experiment.run(settings, folder.path))}\n\nRun folder: {folder.path}")
-        run_id = runs.log_run(folder, settings, " ".join(config.hydra.overrides.task) or "default")
+        with without_sklearn():
+            from cosboost.workflow import experiment
+
+            metrics = experiment.run(settings, folder.path)
+        print(f"\n{result_table(metrics)}\n\nRun folder: {folder.path}", flush=True)
+        run_id = tracker.call(runs.log_run, folder, settings, " ".join(config.hydra.overrides.task) or "default")
     print(f"MLflow run: {run_id} (see it with: cosboost ui)")
 
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cosboost.cli.imports import without_sklearn
 from cosboost.cli.params import PARAMS, read_params, update_params
 from cosboost.errors import InputError
 from cosboost.workflow import project
@@ -21,7 +22,8 @@ FOLDER = RunFolder(Path("artifacts"))
 def stage(name: str) -> None:
     """Each stage imports what it needs when it runs, since DVC starts a process for each."""
     stages = (_configure, _load, _fit_scaler, _train, _evaluate, _track)
-    {function.__name__.removeprefix("_"): function for function in stages}[name]()
+    with without_sklearn():
+        {function.__name__.removeprefix("_"): function for function in stages}[name]()
 
 
 def _configure() -> None:

@@ -11,16 +11,21 @@ from cosboost.workflow import experiment
 from cosboost.workflow.reports import run_report
 
 RUN = ["run", *TABLE, "scaler=standard", "hydra.run.dir=out"]
-# Runs the command, and signals itself just after the named function has returned for the first time.
+# Runs the command, and signals it just after the named function has returned for the first time.
+# If the function ran in the tracker's process, that gets the signal too.
 SIGNAL_AFTER = """
 import os, pkgutil, signal, sys
 from cosboost.cli.main import main
 from cosboost.workflow.tracking.store import quieten_mlflow
 
+def stop(command=os.getpid()):
+    for process in dict.fromkeys([command, os.getpid()]):
+        os.kill(process, getattr(signal, sys.argv[2]))
+
 quieten_mlflow()
 owner, name = sys.argv[1].rsplit(".", 1)
 function = getattr(owner := pkgutil.resolve_name(owner), name)
-setattr(owner, name, lambda *a, **k: (function(*a, **k), os.kill(os.getpid(), getattr(signal, sys.argv[2])))[0])
+setattr(owner, name, lambda *a, **k: (function(*a, **k), stop())[0])
 main(sys.argv[3:])
 """
 

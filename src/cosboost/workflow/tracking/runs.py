@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from cosboost.errors import InputError
 from cosboost.workflow import project
 from cosboost.workflow.runs.folder import RunFolder
 from cosboost.workflow.tracking import store
@@ -42,6 +43,14 @@ def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str
     return run
 
 
+def log_job(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str, digest: str) -> None:
+    """Log a job that may have ended a while ago, if its folder still holds the result whose hash is `digest`."""
+    with folder.locked():
+        if not folder.is_complete or result_hash(folder, config) != digest:
+            raise InputError(f"{name} is not logged: another run has replaced it in {folder.path}.")
+        log_run(folder, config, name, parent)
+
+
 def log_once(folder: RunFolder, config: Mapping[str, Any], name: str) -> bool:
     """Log the run unless the store already holds the same result. True if it was logged now."""
     digest, receipt = result_hash(folder, config), store.database().with_name("mlflow.db.seen")
@@ -68,6 +77,12 @@ def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause:
         run = _create(client, experiment, name, parent, {"error": cause[:MAX_VALUE_LENGTH]})
         _log_values(client, run, config, {}, {}, [])
         client.set_terminated(run, "FAILED")
+
+
+def prepare_sweep() -> None:
+    """The slow part of beginning a sweep. Ctrl-C during it leaves no parent run that would never end."""
+    with store.connected("Nothing was run."):
+        pass
 
 
 def begin_sweep(name: str) -> str:
@@ -130,6 +145,7 @@ def _log_values(
         [Metric(keys[name], value, now, 0) for name, value in metrics.items()]
         + [Metric("learning_curve", score, now, step) for step, score in curve],
         [Param(keys[name], value[:MAX_VALUE_LENGTH]) for name, value in params.items()],
+        synchronous=True,
     )
     client.log_text(run, yaml.safe_dump(dict(config), allow_unicode=True, sort_keys=False), "config.yaml")
     if renamed := {key: name for name, key in keys.items() if key != name}:
