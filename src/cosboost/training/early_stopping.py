@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 EVALUATION_PERIOD = 4  # rounds
-MIN_ROUNDS = 16  # The score often dips at first, while the trees relearn the part of the ridge fit left to them.
+MIN_ROUNDS = 24  # The score often dips at first, while the trees relearn the part of the ridge fit left to them.
 FUTILE_ROUNDS = 36  # From then on, trees that add nothing are given up without waiting out the patience.
 MIN_GAIN = 2e-4  # the share of the error below which a gain is nothing
 

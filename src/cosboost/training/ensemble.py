@@ -97,7 +97,7 @@ class EnsembleTrainer:
         signs = Signs(*(self.communicator.allreduce(np.array(found)) > 0))
         is_sharp = signs.pairs or signs.exceptions
         if signs.fine_detail:
-            params = [coarse.with_fine_bins() for coarse in params]
+            params = [coarse.for_fine_detail() for coarse in params]
         # LightGBM cannot always bind its port a second time, so a distributed training never begins again.
         max_gain = SHARP_GAIN if adaptive and not self.communicator.is_distributed else 1.0
         if not is_sharp:

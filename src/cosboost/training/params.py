@@ -56,21 +56,22 @@ class BoostingParams:
         }
         return self._changed(adapted)
 
-    def with_fine_bins(self) -> "BoostingParams":
-        return self._changed({"max_bin": FINE_BINS})
+    def for_fine_detail(self) -> "BoostingParams":
+        """Each split learns little of such detail, so the score rises slowly at first."""
+        return self._changed({"max_bin": FINE_BINS, "early_stopping_rounds": max(self.early_stopping_rounds, 40)})
 
     def thorough(self, n_rows: int, has_exceptions: bool) -> "BoostingParams":
         """For sharp structure: fine bins, all the rows, more patience, and trees as large as the signal allows."""
         changes = {
             "colsample_bytree": max(self.colsample_bytree, min(1.0, 4 * self.colsample_bytree)),
-            "early_stopping_rounds": max(self.early_stopping_rounds, 200 if has_exceptions else 40),
+            "early_stopping_rounds": max(self.early_stopping_rounds, 200 * has_exceptions),
             "num_leaves": max(self.num_leaves, min(round(n_rows**0.5 / 2), 255)),
             "shard_rows": 4 * SHARD_ROWS,
             "is_thorough": True,
             "softness": max(self.softness, 2.5),  # or a row that points the opposite way has hardly any gradient
             "one_sided_rate": 0.5 if has_exceptions else 0.25,
         }
-        return self.with_fine_bins()._changed(changes)
+        return self._changed(changes).for_fine_detail()
 
     def _changed(self, changes: dict[str, Any]) -> "BoostingParams":
         return replace(self, **{name: value for name, value in changes.items() if name not in self.given})
