@@ -5,7 +5,7 @@ features, targets with gaps, and tables that are both long and wide take conjuga
 or the diagonal preconditions.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,13 +17,12 @@ from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.smooth import Basis, SmoothModel
 from cosboost.training.batches import Batch, any_gaps
-from cosboost.training.conjugate_gradients import Operator, conjugate_gradients
 from cosboost.training.design import BLOCK_ROWS, Design
 from cosboost.training.dual import DualRidge
+from cosboost.training.iterative import IterativeRidge
 
 MIN_FACTORED_TERMS, MAX_FACTORED_TERMS = 1024, 4096  # In between, as many are factored as there are rows.
 MAX_KEPT_CELLS = 2**26  # of the dense terms, between iterations
-CHUNK, MANY_TERMS = 32, 2**16  # targets that iterate together; half as many with so many terms, to save memory
 GRAM_PARTS = 4  # fixed, so that the number of threads does not change the order of the sums
 
 
@@ -49,8 +48,7 @@ class LeastSquares:
     def __init__(
         self, basis: Basis, use_sparse: bool, shards: Sequence[Batch], communicator: Communicator, threads: int
     ) -> None:
-        self.basis, self.shards, self.communicator = basis, shards, communicator
-        self.threads = 1 if communicator.is_distributed else threads
+        self.basis, self.shards, self.communicator, self.threads = basis, shards, communicator, threads
         allreduce, n_rows = communicator.allreduce, sum(len(shard.targets) for shard in shards)
         counts = allreduce(sum(np.diff(shard.features.sparse_columns[0]) for shard in shards))
         self.sparse_terms = np.flatnonzero(counts * use_sparse).astype(np.int32)
@@ -64,12 +62,12 @@ class LeastSquares:
             self._dual = DualRidge(basis.evaluate(only.features, 0, n_rows), only.layout.row_weight, only.targets)
         keep = not (self.is_direct or self._dual) and (basis.size * n_rows <= MAX_KEPT_CELLS or not self.is_factored)
         self.designs = [Design(basis, self.sparse_terms, shard.features, keep) for shard in shards]
-        self._sum_up(threads)
+        self._sum_up()
 
-    def _sum_up(self, threads: int) -> None:
+    def _sum_up(self) -> None:
         """`gram` and `cross` have the constant as their last row. Without a factorisation, `gram` is that row alone."""
         n_parts = GRAM_PARTS if len(self.shards[0].targets) >= GRAM_PARTS * BLOCK_ROWS / 2 else 1
-        parts = thread_map(lambda k: self._sums(slice(k, None, n_parts)), range(n_parts), threads)
+        parts = thread_map(lambda k: self._sums(slice(k, None, n_parts)), range(n_parts), self.threads)
         self.gram, self.cross, squares = (self.communicator.allreduce(sum(sums)) for sums in zip(*parts, strict=True))
         self.weight = self.gram[-1, -1]
         self.mean = self.gram[-1, :-1] / self.weight
@@ -110,74 +108,21 @@ class LeastSquares:
             factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
         if self.is_direct:
             return rounded(cho_solve(factor, self.cross, check_finite=False))
-        share = 1 / self.communicator.world_size  # of the penalty, since every process adds it
-        inverse, diagonal32 = (1 / (self.squares + diagonal)).astype(np.float32), (diagonal * share).astype(np.float32)
-        inverse_penalty = np.divide(1, diagonal, out=np.zeros(len(diagonal)), where=diagonal > 0)
-
-        def precondition(residual: Matrix) -> Matrix:
-            result = residual * inverse[:, None]
-            if factor is not None:
-                result[: size + 1] = cho_solve(factor, residual[: size + 1], check_finite=False)
-            return result
-
-        def penalise(coefficients: Matrix) -> Matrix:
-            result = coefficients * diagonal32[:, None]
-            result[n_terms:size] += share * penalty.rbf @ coefficients[n_terms:size]
-            return result
-
-        solution = np.empty((len(diagonal), self.shards[0].targets.shape[1]), np.float32)
-
-        width = CHUNK if len(solution) < MANY_TERMS else CHUNK // 2
-
-        def solve_chunk(first: int) -> None:
-            outputs = slice(first, first + width)
-            solution[:, outputs] = self._iterate(
-                outputs, penalise, precondition, inverse_penalty, None if start is None else start[:, outputs]
-            )
-
-        thread_map(solve_chunk, range(0, solution.shape[1], width), self.threads)
-        return solution
+        iterative = IterativeRidge(
+            self.shards, self.designs, self.communicator, self.squares, diagonal, penalty.rbf, factor
+        )
+        return iterative.solve(start, self.threads)
 
     def model(self, coefficients: Matrix) -> SmoothModel:
         size = self.basis.size
         dense = np.ascontiguousarray(coefficients[:size].T), coefficients[size].copy()
         return SmoothModel(self.basis, *dense, self.sparse_terms, coefficients[size + 1 :])
 
-    def _iterate(
-        self, outputs: slice, penalise: Operator, precondition: Operator, inverse_penalty: Vector, start: Matrix | None
-    ) -> Matrix:
-        weights = [_cell_weights(shard, outputs) for shard in self.shards]
-        targets = [shard.targets[:, outputs] for shard in self.shards]
-
-        def gathered(per_row: Iterable[Matrix], total: Matrix) -> Matrix:
-            for design, weight, values in zip(self.designs, weights, per_row, strict=True):
-                design.add_transposed_times(np.multiply(values, weight, order="C"), total)
-            return self.communicator.allreduce(total).astype(np.float32, copy=False)
-
-        def normal_matrix(coefficients: Matrix) -> Matrix:
-            return gathered((design.times(coefficients) for design in self.designs), penalise(coefficients))
-
-        squares = sum(np.sum(weight * t * t, dtype=np.float64) for weight, t in zip(weights, targets, strict=True))
-        error = self.communicator.allreduce(squares)
-        return conjugate_gradients(
-            normal_matrix,
-            precondition,
-            inverse_penalty,
-            gathered(targets, np.zeros((len(self.squares), targets[0].shape[1]), np.float32)),
-            error,
-            start,
-        )
-
 
 def rounded(values: Matrix) -> Matrix:
     """To 16 bits, in float32. This drops the last digits, in which one processor's BLAS differs from another's."""
     fraction, exponent = np.frexp(values)
     return np.ascontiguousarray(np.ldexp(np.round(fraction * 2**16), exponent - 16), np.float32)
-
-
-def _cell_weights(shard: Batch, outputs: slice) -> Matrix:
-    weight = shard.layout.row_weight.astype(np.float32)[:, None]
-    return weight if shard.layout.observed is None else weight * shard.layout.observed[:, outputs]
 
 
 def _padded(values: Vector, like: Vector) -> Vector:
