@@ -59,11 +59,12 @@ benchmark:
 	.venv-peers/bin/python -m benchmarks.peers $(TABLES)
 	.venv-peers/bin/python -m benchmarks.field $(FIELD)
 	.venv-peers/bin/python -m benchmarks.battery
+	.venv-peers/bin/python -m benchmarks.tall
 	.venv-peers/bin/python -m benchmarks.scale
 
 benchmark-features: $(DEV)
 	$(BIN)/python -m benchmarks.features
-	$(BIN)/python -m benchmarks.targets $(TABLES)
+	$(BIN)/python -m benchmarks.targets
 
 benchmark-commands: $(ENV)
 	$(BIN)/python -m benchmarks.commands

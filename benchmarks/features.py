@@ -1,7 +1,5 @@
-"""Time and peak memory of every feature through every interface, at one and ten times the size."""
+"""Time and peak memory of the library's features at one and ten times the size, as CSV."""
 
-import os
-import sys
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,7 +10,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import markdown, process, seconds
+from benchmarks.measure import seconds
 from benchmarks.tables import synthetic
 from cosboost import CosineRegressor, TargetScaler, constant_baseline, cosine_score, pairwise_baseline
 from cosboost.metrics.intervals import BlockScores, assign_blocks
@@ -23,14 +21,6 @@ from cosboost.workflow.data.tables import read_table
 
 SIZES = (30_000, 300_000)
 N_FEATURES, N_TARGETS = 20, 8
-PYFUNC = """
-from cosboost.workflow.tracking.store import quieten_mlflow
-quieten_mlflow()
-import sys, time, mlflow, pandas
-mlflow.set_tracking_uri("sqlite:///mlflow.db")
-model = mlflow.pyfunc.load_model(f"runs:/{sys.argv[1]}/model")
-model.predict(pandas.read_parquet("table.parquet"))
-"""
 
 
 def write_table(n_rows: int, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -74,27 +64,8 @@ def in_python(X: pd.DataFrame, y: pd.DataFrame, folder: Path) -> Iterator[tuple[
         yield f"read {suffix}", partial(read_table, folder / f"table.{suffix}")
 
 
-def commands(folder: Path) -> Iterator[tuple[str, float, float]]:
-    run = ["cosboost", "run", "data=table", "data.path=table.csv", "data.targets=[y*]"]
-    process(*run, "model.n_estimators=1", cwd=folder)  # creates the store
-    spent, peak, printed = process(*run, "hydra.run.dir=out", cwd=folder)
-    yield "`cosboost run`, with report and tracking", spent, peak
-    others = {
-        "`cosboost run split=cv`": [*run, "split=cv"],
-        "`cosboost run -m`, four jobs": [*run, "-m", "scaler=none,mean_abs,standard,normal"],
-        "`cosboost compare`": ["cosboost", "compare"],
-        "`cosboost predict`, CSV to CSV": ["cosboost", "predict", "out", "table.csv", "-o", "pred.csv"],
-        "pyfunc: start, load and predict": [sys.executable, "-c", PYFUNC, printed.split("MLflow run: ")[1].split()[0]],
-        "`cosboost init`": ["cosboost", "init", ".", "--data", "table.csv", "--targets", "y*"],
-        "`dvc repro`": ["dvc", "repro"],
-        "`dvc repro`, nothing to do": ["dvc", "repro"],
-    }
-    for name, command in others.items():
-        yield name, *process(*command, cwd=folder)[:2]
-
-
 def allocated(work: Callable[[], object]) -> float:
-    """Peak MB that Python and NumPy allocate. LightGBM's and Arrow's own memory shows in the commands' peaks."""
+    """Peak MB that Python and NumPy allocate. LightGBM's and Arrow's own memory is not counted."""
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
@@ -103,18 +74,13 @@ def allocated(work: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    results: dict[str, list[tuple[float, float]]] = {}
+    rows = []
     for n_rows in SIZES:
         with TemporaryDirectory() as scratch:
-            X, y = write_table(n_rows, Path(scratch))
-            for name, work in in_python(X, y, Path(scratch)):
+            for name, work in in_python(*write_table(n_rows, Path(scratch)), Path(scratch)):
                 peak = allocated(work)
-                results.setdefault(name, []).append((seconds(work, 2), peak))
-            for name, spent, peak in commands(Path(scratch)):
-                results.setdefault(name, []).append((spent, peak))
-    rows = [[name, *(f"{spent:.3g} s, {peak:.0f} MB" for spent, peak in sizes)] for name, sizes in results.items()]
-    print(markdown(["Feature", *(f"{n_rows:,} rows" for n_rows in SIZES)], rows))
+                rows.append({"feature": name, "rows": n_rows, "seconds": seconds(work, 2), "peak_mb": round(peak)})
+    print(pd.DataFrame(rows).to_csv(index=False, float_format="%.2g"), end="")
 
 
 if __name__ == "__main__":

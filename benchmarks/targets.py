@@ -1,4 +1,4 @@
-"""Single features beside what people would use instead. python -m benchmarks.targets [FOLDER] [--only NAME ...]"""
+"""Single features beside what people would use instead. python -m benchmarks.targets [--only NAME ...]"""
 
 import argparse
 import os
@@ -31,23 +31,6 @@ for _ in range(2 if len(y) < 10_000 else 1):
     began = time.perf_counter()
     CosineRegressor("standard").fit(X, y).predict(X[:10])
     print(time.perf_counter() - began)
-"""
-TIMED_RUN = """
-import sys, time
-import cosboost.cli.run, cosboost.workflow.reports.run_report, cosboost.workflow.tracking.models
-cosboost.workflow.tracking.store.quieten_mlflow()
-import mlflow.store.tracking.sqlalchemy_store
-from cosboost.training.trainer import Trainer
-from cosboost.cli.main import main
-fit, fits = Trainer.fit, []
-def timed(*arguments):
-    began = time.perf_counter()
-    model = fit(*arguments)
-    fits.append(time.perf_counter() - began)
-    return model
-Trainer.fit, began = timed, time.perf_counter()
-main(sys.argv[1:])
-print(time.perf_counter() - began - fits[0])
 """
 
 
@@ -156,61 +139,12 @@ def files(scratch: Path) -> Results:
     )
 
 
-def pipeline(scratch: Path) -> Results:
-    def timed(*command: str) -> float:
-        return min(process(*command, cwd=scratch)[0] for _ in range(3))
-
-    process("cosboost", "init", scratch)
-    process("dvc", "repro", cwd=scratch)
-    yield versus("`dvc status`", timed("dvc", "status"), "`dvc repro` with nothing to do", timed("dvc", "repro"))
-    scalers = "scaler=none,mean_abs,standard,normal,normal_keep_mean,geometric_median"
-    yield versus(
-        "`cosboost run`",
-        timed("cosboost", "run"),
-        "a sweep of twelve",
-        timed("cosboost", "run", "-m", scalers, "weights=uniform,wind"),
-    )
-    yield "`cosboost --help`", f"{timed('cosboost', '--help'):.2g} s", ""
-
-
-def overhead(scratch: Path, folder: Path) -> Results:
-    run = [
-        "run",
-        "data=table",
-        f"data.path={folder.absolute() / 'beijing_air.parquet'}",
-        "data.targets=[*_next24h]",
-        "data.time=time",
-    ]
-    ours = min(float(process(sys.executable, "-c", TIMED_RUN, *run, cwd=scratch)[2].split()[-1]) for _ in range(2))
-    train, valid, _ = next(next(t for t in tables.from_folder(folder) if t.name == "beijing_air").splits())
-
-    def per_output() -> None:
-        for target, valid_target in zip(train[1].T, valid[1].T, strict=True):
-            data, stop = lightgbm.Dataset(train[0], target.copy()), lightgbm.early_stopping(50, verbose=False)
-            lightgbm.train(
-                {"verbosity": -1}, data, 5000, [data.create_valid(valid[0], valid_target.copy())], callbacks=[stop]
-            )
-
-    yield versus(
-        "`cosboost run` on `beijing_air`, besides imports and the fit",
-        ours,
-        "per-output LightGBM's fit",
-        seconds(per_output, 1),
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="the folder of tables, for the one row on beijing_air")
     parser.add_argument("--only", nargs="+")
     arguments = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    parts = {
-        part.__name__: part
-        for part in (numerics, objectives, one_row, growth, busy_machine, compiling, files, pipeline)
-    }
-    if arguments.folder:
-        parts["overhead"] = partial(overhead, folder=arguments.folder)
+    parts = {part.__name__: part for part in (numerics, objectives, one_row, growth, busy_machine, compiling, files)}
     rows = []
     for name in arguments.only or parts:
         with TemporaryDirectory() as scratch:
