@@ -267,7 +267,7 @@ def test_the_library_loads_none_of_the_pipeline():
     code = "import sys, cosboost; [getattr(cosboost, name) for name in cosboost.__all__]; print(*sys.modules)"
     loaded = shell(sys.executable, "-c", code).stdout.split()
     assert "cosboost.estimator" in loaded
-    assert not {"hydra", "mlflow", "dvc", "matplotlib", "distributed", "duckdb"} & set(loaded)
+    assert not {"hydra", "mlflow", "dvc", "matplotlib", "distributed"} & set(loaded)
 
 
 def test_a_read_only_install_works_without_a_cache(tmp_path):

@@ -18,6 +18,7 @@ center: false
 missing: []
 categorical: []
 separator: null
+quote: null
 decimal: null
 date_format: null
 encoding: utf-8

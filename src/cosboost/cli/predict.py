@@ -4,7 +4,8 @@ from pathlib import Path
 
 from cosboost.model.fitted import FittedModel
 from cosboost.workflow.batch_prediction import predict_file
-from cosboost.workflow.config import ReadOptions, parse
+from cosboost.workflow.data.tables import Table
+from cosboost.workflow.read_options import Dialect, ReadOptions
 from cosboost.workflow.runs.folder import RunFolder
 
 
@@ -20,13 +21,16 @@ def predict(
 ) -> None:
     loaded = _load(model)
     reading = dict(loaded.notes.get("reading", {}))
-    if overrides:
+    trained = Dialect(**reading.pop("dialect", {}))
+    options = ReadOptions(**reading)
+    if overrides:  # Hydra and pydantic are slow to import.
         from cosboost.cli.config import data_settings
+        from cosboost.workflow.config import ReadConfig, parse
 
-        reading |= data_settings(overrides)
+        options = parse(ReadConfig, reading | data_settings(overrides), "data")
     id_column = loaded.notes.get("id") if id is None else id
-    options = parse(ReadOptions, reading, "data")
-    summary = predict_file(loaded, table, out, options, id_column, unit, overwrite=overwrite, verbatim=verbatim)
+    file = Table(table, options, trained)
+    summary = predict_file(loaded, file, out, id_column, unit, overwrite=overwrite, verbatim=verbatim)
     print(*summary, sep="\n")
 
 

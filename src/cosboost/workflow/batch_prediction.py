@@ -11,9 +11,8 @@ from cosboost.errors import InputError
 from cosboost.metrics.vectors import unit_rows
 from cosboost.model.columns import ColumnKind
 from cosboost.model.fitted import FittedModel
-from cosboost.workflow.config import ReadOptions
-from cosboost.workflow.data.labels import LabelCounts
-from cosboost.workflow.data.tables import column_names, find_column, h5ad, read_batches, read_table, write_batches
+from cosboost.workflow.data.labels import LabelCounts, has_total
+from cosboost.workflow.data.tables import Table, find_column, h5ad, write_batches
 from cosboost.workflow.data.tables.writing import count_formulas, is_csv
 from cosboost.workflow.data.vectors import VectorInfo, flattened, regrouped, target_names, target_widths
 from cosboost.workflow.runs.manifest import Manifest
@@ -23,9 +22,8 @@ BATCH_CELLS = 2_000_000
 
 def predict_file(
     model: FittedModel,
-    table: Path,
+    table: Table,
     out: Path,
-    options: ReadOptions,
     id_column: str | None,
     unit: bool,
     *,
@@ -35,10 +33,10 @@ def predict_file(
     """Write the ids and the predictions in the table's order, and return the lines that tell what was done."""
     schema, names = model.encoder.schema, target_names(model)
     guarded, changed, labels = is_csv(out) and not verbatim, [], LabelCounts(schema)
-    _refuse_the_input(out, table)
+    _refuse_the_input(out, table.path)
     if unit and len(names) == 1:
         raise InputError("A single target has no direction per row. Leave out --unit.")
-    columns = column_names(table, options)
+    columns = table.columns
     if id_column:
         id_column = find_column(id_column, columns, setting="The id column (choose another with --id, or --id '')")
     features = schema.names or [name for name in columns if name != id_column]
@@ -47,19 +45,20 @@ def predict_file(
             f"The model's features have no names, so the table needs exactly its {len(schema.kinds)} columns."
         )
     kinds: dict[str, ColumnKind] = dict(zip(features, schema.kinds, strict=True))
-    rows = max(1000, BATCH_CELLS // (len(features) + sum(schema.widths.values()) + len(names)))
+    rows = max(1000, BATCH_CELLS // (len(columns) + sum(schema.widths.values()) + len(names)))
     vectors, widths = model.notes.get("vectors", {}), dict.fromkeys(names) if is_csv(out) else target_widths(model)
 
     def predicted() -> Iterator[pd.DataFrame]:
-        for batch in read_batches(table, options, kinds=kinds, rows=rows, id_column=id_column, vectors=vectors):
-            values = model.predict(batch[features])
-            labels.add(batch[features])
+        is_label = has_total(schema.categories.values())
+        for batch in table.batches(kinds, rows, id_column=id_column, vectors=vectors, total_is_label=is_label):
+            values = model.predict(batch)
+            labels.add(batch)
             changed.append(count_formulas(batch.index) if guarded else 0)
             yield regrouped(unit_rows(values) if unit else values, widths, batch.index)
-        labels.refuse_unknown_columns(table)
+        labels.refuse_unknown_columns(table.path)
 
     written = _write(out, predicted(), vectors, overwrite, verbatim)
-    summary = [f"Wrote {written:,} rows to {out}.", *labels.remarks(table)]
+    summary = [f"Wrote {written:,} rows to {out}.", *labels.remarks(table.path)]
     if any(changed):
         summary.append(
             f"{sum(changed):,} of the ids got a leading apostrophe, or a spreadsheet would run them as formulas. "
@@ -105,7 +104,7 @@ def _is_unlisted_copy(manifest: Manifest, out: Path, first: pd.DataFrame) -> boo
     if manifest.path.exists():
         return False
     try:
-        found = read_table(out, max_rows=len(first))
+        found = Table(out).read(max_rows=len(first))[0]
         old = flattened(found[list(first)])
     except (KeyError, TypeError, ValueError):  # It has other columns, or more than numbers in them.
         return False

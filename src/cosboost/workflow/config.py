@@ -1,10 +1,12 @@
 """The config as frozen, validated objects.
 
 The defaults are in conf/, with two exceptions: a null `model` setting takes its value from `TrainingSettings`, and the
-reading options have theirs here, because `cosboost predict` composes no config.
+reading options have theirs in `ReadOptions`, because `cosboost predict` composes no config.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -12,7 +14,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PositiveInt,
     ValidationError,
     field_validator,
     model_validator,
@@ -24,9 +25,8 @@ from cosboost.scalers.fitting import Method
 from cosboost.training.objectives import ObjectiveName
 from cosboost.training.objectives.differences import Scheme
 from cosboost.training.settings import CHOICES, RANGES, check_parameters
+from cosboost.workflow.read_options import DATE_ORDERS, SEPARATORS, ReadOptions
 
-SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
-DATE_ORDERS = ("day-first", "month-first")
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or ())]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
@@ -38,25 +38,8 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class ReadOptions(Section):
-    """What a file cannot say about itself. Every field is optional: most files need none."""
-
-    separator: str | None = None
-    """comma, semicolon, tab, pipe, space or any one character."""
-    decimal: Literal["point", "comma"] | None = None
-    """The decimal mark. The other one then groups thousands."""
-    date_format: str | None = None
-    """day-first, month-first or a strptime pattern."""
-    missing: tuple[str | int | float, ...] = ()
-    """Further tokens or numbers that stand for an empty cell."""
-    categorical: tuple[str, ...] = ()
-    """Columns, or `*` patterns, that are text whatever they look like."""
-    encoding: str = "utf-8"
-    """The encoding of a text file, under Python's name for it."""
-    sheet: str | None = None
-    """The sheet of a workbook, when it is not the first that holds anything."""
-    header_line: PositiveInt | None = None
-    """The line that holds the column names, counted from 1."""
+class ReadConfig(Section, ReadOptions):  # type: ignore[misc]  # mypy misses that `Section` is frozen.
+    """The reading options, validated."""
 
     @field_validator("missing", "categorical", mode="before")
     @classmethod
@@ -75,6 +58,15 @@ class ReadOptions(Section):
             return value
         raise ValueError(f"must be one character or one of {', '.join(SEPARATORS)}")
 
+    @field_validator("header_line", mode="wrap")
+    @classmethod
+    def _rising_lines(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        with suppress(ValidationError):
+            lines = validate(value)
+            if lines is None or all(a < b for a, b in pairwise([0, *([lines] if isinstance(lines, int) else lines)])):
+                return lines
+        raise ValueError("must be a line's number, counted from 1, or a rising list of them")
+
     @field_validator("date_format")
     @classmethod
     def _order_or_pattern(cls, value: str | None) -> str | None:
@@ -83,7 +75,7 @@ class ReadOptions(Section):
         raise ValueError("must be day-first, month-first or a strptime pattern such as %Y%m%d")
 
 
-class DataConfig(ReadOptions):
+class DataConfig(ReadConfig):  # type: ignore[misc]
     path: str | None
     test_path: str | None
     targets: Names

@@ -15,7 +15,7 @@ from cosboost.model.columns import ColumnKind, count_labels, kind_of
 from cosboost.workflow.data.plan import LoadPlan
 from cosboost.workflow.data.screening import as_numeric_rows, count_incomplete_rows, usable_rows
 from cosboost.workflow.data.splits import Fold, find_units, parse_gap
-from cosboost.workflow.data.tables import read_batches
+from cosboost.workflow.data.tables import Table
 
 TRAIN, VALID, TEST, GAP = range(4)  # the parts that a row can fall in
 QUANTILES = 2000  # of each file's times, from which the cuts are found
@@ -45,7 +45,8 @@ class Partitions:
     @classmethod
     def of(cls, plan: LoadPlan) -> Self:
         """Kinds, row numbers and the nature of repeats all show in the first rows."""
-        head = usable_rows(plan.read(HEAD_ROWS), plan.roles)[0]
+        plan, head = plan.read(HEAD_ROWS)
+        head = usable_rows(head, plan.roles)[0]
         kinds = {str(name): kind_of(column) for name, column in head.items()}
         plan = plan.screened(head, is_sample=True)
         features = np.unique(as_numeric_rows(head, plan.roles.features), axis=0)
@@ -138,7 +139,7 @@ class Partitions:
         """A file's usable rows, indexed by their number in it, and the count of the others by reason."""
         first, kinds = 0, {name: self.kinds[name] for name in columns}
         rows = max(1000, BATCH_CELLS // len(kinds))
-        for batch in read_batches(self.plan.path, self.plan.data, kinds=kinds, rows=rows, file=file):
+        for batch in Table(self.plan.path, self.plan.data, self.plan.dialect, part=file).batches(kinds, rows):
             yield usable_rows(batch.set_axis(batch.index + first), self.plan.roles)
             first += len(batch)
 

@@ -30,7 +30,7 @@ class DataFacts:
     in_time_order: bool
     data_hash: str
     basis: dict[str, str]  # Runs that share it are scored on the same rows in the same way, whatever their features.
-    reading: dict[str, Any]  # the settings that also hold for other files from the same source
+    reading: dict[str, Any]  # the settings and the dialect that also hold for other files from the same source
     summary: list[str]
     name: str = "table"  # of its file, without the folders; release 0.1.0 stored none
 

@@ -1,14 +1,23 @@
 """Labels in new rows that a model does not know. It reads them as gaps, which must not pass unnoticed."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from cosboost.errors import InputError, listing
 from cosboost.model.schema import ColumnSchema
+from cosboost.workflow.data.tables.reading import TOTAL
 
 MIN_ROWS_TO_REFUSE = 10  # Fewer may all be new by chance.
+
+
+def has_total(columns: Iterable[Iterable[object]]) -> bool:
+    """Whether "Total" is among the labels of training, so that a last row with that label is no row of sums."""
+    is_total = re.compile(TOTAL).match
+    return any(is_total(str(label)) for labels in columns for label in labels)
 
 
 @dataclass

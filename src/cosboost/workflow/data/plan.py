@@ -1,7 +1,7 @@
 """What to load and how. One process and a Dask cluster both carry out this plan, so they accept and refuse alike."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,10 +15,11 @@ from cosboost.workflow.data.dataset import DataFacts
 from cosboost.workflow.data.leaks import refuse_target_copies
 from cosboost.workflow.data.roles import ColumnRoles
 from cosboost.workflow.data.splits import SplitKind, split_kind
-from cosboost.workflow.data.tables import open_table, read_table
+from cosboost.workflow.data.tables import Table
 from cosboost.workflow.data.vector_leaks import computed_from_targets
 from cosboost.workflow.data.vectors import widths_of
 from cosboost.workflow.project import locate, text_hash
+from cosboost.workflow.read_options import Dialect
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,13 @@ class LoadPlan:
     roles: ColumnRoles
     split_kind: SplitKind
     unused: dict[str, list[str]] = field(default_factory=dict)  # the columns that are no features, by reason
+    dialect: Dialect = field(default_factory=Dialect)  # known once the table is read
 
     @classmethod
     def of(cls, data: DataConfig, split: SplitConfig) -> Self:
         """All that follows from the settings and the column names."""
         path = locate(data.path).absolute()
-        roles = ColumnRoles.of(data, open_table(path, data))
+        roles = ColumnRoles.of(data, Table(path, data).source)
         computed = computed_from_targets(roles)
         if computed and computed == roles.features:
             raise InputError(
@@ -45,12 +47,13 @@ class LoadPlan:
         roles = replace(roles, features=[name for name in roles.features if name not in computed])
         return cls(data, split, path, roles, split_kind(split, roles), unused)
 
-    def read(self, max_rows: int | None = None) -> pd.DataFrame:
-        """The columns that have a role, each as the kind that its cells show."""
+    def read(self, max_rows: int | None = None) -> tuple[Self, pd.DataFrame]:
+        """The plan with the table's dialect, and the columns that have a role, each as the kind that its cells show."""
         roles = self.roles
         ids = [roles.id] if roles.id and roles.id not in (roles.time, roles.sample_weight) else []
         skipped = set().union(*self.unused.values()) - set(roles.used)
-        return read_table(self.path, self.data, text=ids, skip=skipped, max_rows=max_rows)[roles.used]
+        table, dialect = Table(self.path, self.data).read(ids=ids, skip=skipped, max_rows=max_rows)
+        return replace(self, dialect=dialect), table[roles.used]
 
     def screened(self, table: pd.DataFrame, is_sample: bool = False) -> Self:
         """The plan without the features that these rows show to be useless. One that leaks a target is refused."""
@@ -68,7 +71,8 @@ class LoadPlan:
     ) -> DataFacts:
         """`table` is the main file's usable rows or a sample of them, and `remarks` end the summary."""
         data, features = self.data, table[self.roles.features]
-        scoring = data.model_dump_json(exclude={"path", "test_path", "id", "drop", "categorical"})
+        unset = [] if data.quote else ["quote"]  # so that runs of release 0.1.0 stay comparable
+        scoring = data.model_dump_json(exclude={"path", "test_path", "id", "drop", "categorical", *unset})
         return DataFacts(
             name=self.path.name,
             rows_read=rows_read,
@@ -76,7 +80,8 @@ class LoadPlan:
             in_time_order=self.in_time_order,
             data_hash=data_hash,
             basis={"data": text_hash(data_hash, scoring), "split": text_hash(self.split.model_dump_json())},
-            reading=data.model_dump(mode="json", include={"missing", "date_format"}),
+            reading=data.model_dump(mode="json", include={"missing", "date_format"})
+            | {"dialect": asdict(self.dialect)},
             summary=[
                 f"Read {rows_read:,} rows from {data.path}" + (f" and {data.test_path}." if data.test_path else "."),
                 *(f"Left out {count:,} rows: {reason}." for reason, count in left_out.items()),

@@ -32,7 +32,7 @@ class ColumnRoles:
 
     @classmethod
     def of(cls, data: DataConfig, source: Source) -> Self:
-        columns = source.columns
+        columns = source.names
         if not data.targets:
             raise InputError(
                 f"data.targets is empty. Name them, as in 'data.targets=[a,b]'. Columns: {listing(columns)}."
@@ -69,7 +69,8 @@ class ColumnRoles:
     def group_labels(self, table: pd.DataFrame) -> pd.Series:
         """A column that is also the id was read with its padding, which must not split a group."""
         labels = table[self.group]
-        return labels.str.strip().str.normalize("NFC") if self.group == self.id and labels.dtype == "str" else labels
+        is_padded = self.group == self.id and pd.api.types.infer_dtype(labels) == "string"
+        return labels.str.strip().str.normalize("NFC") if is_padded else labels
 
 
 def _metric(data: DataConfig, several: bool) -> Metric:

@@ -9,19 +9,19 @@ from cosboost._utils.duplicates import copy_groups
 from cosboost.errors import InputError
 from cosboost.model.columns import has_time_zone, kind_of
 from cosboost.model.schema import ColumnSchema
-from cosboost.workflow.config import DataConfig
-from cosboost.workflow.data.labels import LabelCounts
+from cosboost.workflow.data.labels import LabelCounts, has_total
+from cosboost.workflow.data.plan import LoadPlan
 from cosboost.workflow.data.roles import ColumnRoles
 from cosboost.workflow.data.screening import as_numeric_rows, usable_rows, with_categories
-from cosboost.workflow.data.tables import column_names, find_column, read_batches
+from cosboost.workflow.data.tables import Table, find_column
 from cosboost.workflow.data.vectors import concatenated
 from cosboost.workflow.project import locate
 
 
-def read(data: DataConfig, roles: ColumnRoles, like: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
+def read(plan: LoadPlan, like: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
     """Its usable rows, with the column kinds of the training table, and the count of the others by reason."""
-    path = locate(data.test_path, "data.test_path")
-    columns = column_names(path, data)
+    file = Table(locate(plan.data.test_path, "data.test_path"), plan.data, plan.dialect)
+    roles, columns = plan.roles, file.columns
     try:
         for name in roles.used:
             find_column(name, columns, setting="The training table")
@@ -31,9 +31,10 @@ def read(data: DataConfig, roles: ColumnRoles, like: pd.DataFrame) -> tuple[pd.D
         ) from None
     id_column = find_column(roles.id, columns, setting="data.id") if roles.id else None
     kinds = {name: kind_of(like[name]) for name in (*roles.features, *roles.required)}
-    test = pd.concat(read_batches(path, data, kinds=kinds, id_column=id_column, vectors=roles.vectors))
+    is_label = has_total(like[name].dropna().unique() for name in kinds if kinds[name] == "text")
+    test = pd.concat(file.batches(kinds, id_column=id_column, vectors=roles.vectors, total_is_label=is_label))
     if roles.id and kinds.get(roles.id, "text") == "text":
-        test[roles.id] = test.index if test.index.dtype == like[roles.id].dtype else test.index.astype(str)
+        test[roles.id] = test.index if test.index.dtype == like[roles.id].dtype else _as_text(test.index)
     test, left_out = usable_rows(test.reset_index(drop=True), roles)
     if test.empty:
         raise InputError("No row of data.test_path has a target. To predict them, use cosboost predict.")
@@ -46,8 +47,12 @@ def read(data: DataConfig, roles: ColumnRoles, like: pd.DataFrame) -> tuple[pd.D
 
 def appended(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> pd.DataFrame:
     if roles.id and roles.id not in roles.required and table[roles.id].dtype != test[roles.id].dtype:
-        table = table.astype({roles.id: str})
+        table = table.assign(**{roles.id: _as_text(table[roles.id])})
     return concatenated(table, test)
+
+
+def _as_text(ids: pd.Series | pd.Index) -> pd.Series | pd.Index:
+    return ids.astype(str).where(ids.notna())  # pandas 2 would spell a gap out.
 
 
 def without_copies(table: pd.DataFrame, test: pd.DataFrame, roles: ColumnRoles) -> tuple[pd.DataFrame, Counter[str]]:

@@ -13,8 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from filelock import FileLock
-
 from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
 from cosboost.workflow.project import file_hash
@@ -68,6 +66,8 @@ class RunFolder:
 
     def locked(self) -> AbstractContextManager[object]:
         """Keeps other processes from changing the run. It can be nested."""
+        from filelock import FileLock  # It imports asyncio, which `cosboost predict` starts without.
+
         if self.path.is_dir() and not os.access(self.path, os.W_OK):
             return nullcontext()
         self.path.mkdir(parents=True, exist_ok=True)

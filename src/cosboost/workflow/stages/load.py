@@ -23,15 +23,14 @@ from cosboost.workflow.project import data_hash, text_hash
 
 
 def load(data: DataConfig, split: SplitConfig) -> Dataset:
-    plan = LoadPlan.of(data, split)
-    read = plan.read()
+    plan, read = LoadPlan.of(data, split).read()
     table, left_out = usable_rows(read, plan.roles)
     if table.empty:
         raise InputError(f"No row can be used, because {left_out.most_common(1)[0][0]}. Check the column roles.")
     plan = plan.screened(table)
     roles, rows_read, table, of_test_file = plan.roles, len(read), table[plan.roles.used], []
     if data.test_path:
-        test, unusable = test_file.read(data, roles, like=table)
+        test, unusable = test_file.read(plan, like=table)
         table, copies = test_file.without_copies(table, test, roles)
         rows_read, left_out = rows_read + len(test) + unusable.total(), left_out + unusable + copies
         of_test_file = test_file.overlaps(table, test, roles) + test_file.unseen_labels(table, test, roles)

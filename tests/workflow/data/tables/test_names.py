@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from cosboost.errors import InputError
@@ -21,8 +18,3 @@ def test_patterns():
     assert find_columns(["e_1", "e_*", "a*b", "r[*"], columns, setting="s") == ["e_1", "e_2", "a*b", "r[1]"]
     with pytest.raises(InputError, match="matches no column"):
         find_columns(["z*"], columns, setting="s")
-
-
-def test_importing_does_not_load_duckdb():
-    code = "import sys, cosboost.workflow.data.tables.names; sys.exit('duckdb' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,89 +3,62 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cosboost._utils.sparse import is_sparse
 from cosboost._utils.vector_columns import as_column, as_matrix
 from cosboost.errors import InputError
 from cosboost.model.columns import ZONED_TIME, ColumnKind
-from cosboost.workflow.config import DATE_ORDERS, ReadOptions
-from cosboost.workflow.data.tables.numbers import parse_numbers, plain_numbers
+from cosboost.workflow.data.tables.source import Source
+from cosboost.workflow.data.tables.spelling import DECIMALS, as_text, as_tokens, cast, is_text, matching, parse_numbers
 from cosboost.workflow.data.tables.times import TIME, parse_times
+from cosboost.workflow.read_options import DATE_ORDERS, ReadOptions
 
-# These are missing among numbers and times only. Among text, NA may be Namibia.
-_ABSENT = ("na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", r"\n")
-
-
-def is_text(cells: pa.Array) -> bool:
-    return cells.type in (pa.string(), pa.large_string(), pa.string_view())
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def as_text(cells: pa.Array, missing: Iterable[object] = ()) -> pa.Array:
-    """Cells without padding, and null where they are empty or declared missing."""
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-    cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
-    return pc.if_else(pc.is_in(cells, pa.array(["", *map(str, missing)])), None, cells)
-
-
-def as_tokens(cells: pa.Array, missing: Iterable[object]) -> pa.Array:
-    """The text that has to be read as a number or a time."""
-    cells = as_text(cells, missing)
-    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(_ABSENT)), None, cells)
-
-
-def _composed(cells: pa.Array) -> pa.Array:
-    """One Unicode spelling for each label, so that é is one category however it was typed."""
-    labels = cells.dictionary_encode()
-    if pc.all(pc.string_is_ascii(labels.dictionary), min_count=0).as_py():
-        return cells
-    return pa.array([normalize("NFC", label) for label in labels.dictionary.to_pylist()]).take(labels.indices)
-
-
+@dataclass
 class Column:
     """Reads one column, whole or batch after batch, as one kind.
 
     Text can have several readings: a decimal point or comma, the day or the month first. Every cell rules out the
-    readings that cannot parse it. While those left agree, the choice does not matter; once they differ, the whole
-    column is consulted. So a value never depends on where the batches were cut.
+    readings that cannot parse it. While those left agree, the choice does not matter; once they differ, the `whole`
+    column is consulted, and then the dialect. So a value never depends on where the batches were cut.
     """
 
-    def __init__(
-        self,
-        name: str,
-        kind: ColumnKind,
-        options: ReadOptions,
-        *,
-        tie_break: Callable[[str], str | None],
-        whole: Callable[[], Iterable[pa.Array]] = tuple,
-        elements: list[int] | None = None,
-    ) -> None:
-        self.name, self.kind, self.options, self.tie_break, self.whole = name, kind, options, tie_break, whole
-        self.parse = parse_times if kind == "time" else parse_numbers
-        chosen, possible = (
-            (options.date_format, DATE_ORDERS) if kind == "time" else (options.decimal, ("point", "comma"))
-        )
-        self.readings: list[str] = [chosen] if chosen else list(possible)
-        self.elements = elements  # the positions to take from each vector, if not all in their order
-        self.rows_read = 0
-        self.zones_seen: set[bool] = set()
+    name: str
+    kind: ColumnKind
+    options: ReadOptions
+    source: Source
+    whole: Callable[[], Iterable[pa.Array]] = tuple
+    elements: list[int] | None = None  # the positions to take from each vector, if not all in their order
+
+    def __post_init__(self) -> None:
+        self.parse: Callable[[pa.Array, str], np.ndarray] = parse_times if self.kind == "time" else parse_numbers
+        self.setting = "date_format" if self.kind == "time" else "decimal"
+        chosen = getattr(self.options, self.setting)
+        self.readings = [chosen] if chosen else list(DATE_ORDERS if self.kind == "time" else DECIMALS)
+        self.rows_read, self.zones_seen = 0, set[bool]()
 
     def read(self, cells: pa.Array) -> pd.Series | np.ndarray:
-        if self.kind == "vector":
-            return self._vectors(cells)
-        if pa.types.is_nested(cells.type):
+        if pa.types.is_nested(cells.type) and self.kind != "vector":
             raise InputError(f"Column {self.name!r} holds {cells.type} values. Store one {self.kind} in each cell.")
-        if self.kind == "text":
-            return _composed(as_text(cells, self.options.missing)).to_pandas()
-        values = self._times(cells) if self.kind == "time" else self._numbers(cells)
-        self.rows_read += len(cells)
+        read = {"text": self._labels, "time": self._times, "number": self._numbers, "vector": self._vectors}[self.kind]
+        values, self.rows_read = read(cells), self.rows_read + len(cells)
         return values
+
+    def _labels(self, cells: pa.Array) -> pd.Series:
+        """With one Unicode spelling for each, so that é is one category however it was typed."""
+        encoded = (cells if is_text(cells) else as_text(cells)).dictionary_encode()
+        labels = as_text(encoded.dictionary, self.options.missing)
+        if matching(labels, r"[^\x00-\x7f]").any():
+            labels = pa.array([label and normalize("NFC", label) for label in labels.tolist()], labels.type)
+        return labels.take(encoded.indices).to_pandas()
 
     def _vectors(self, cells: pa.Array) -> pd.Series:
         """In the form that `as_column` gives, unless there is none to tell their length."""
@@ -94,97 +67,79 @@ class Column:
             return column
         matrix = as_matrix(column) if self.elements is None else as_matrix(column)[:, self.elements]
         if is_sparse(matrix):
-            matrix.data = self._without_codes(matrix.data, matrix.dtype.type)
-            return as_column(matrix)
-        return as_column(self._without_codes(matrix, matrix.dtype.type))
+            matrix.data = self._without_codes(matrix.data)
+        return as_column(matrix if is_sparse(matrix) else self._without_codes(matrix))
 
     def _times(self, cells: pa.Array) -> pd.Series:
         """In UTC if the cells have a time zone, and else without one."""
+        if is_text(cells) and len(self.readings) > 1:
+            cells = cast(as_tokens(cells, self.options.missing), pa.timestamp("us"), pa.timestamp("us", "UTC"))
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-            times, zoned = cells.to_numpy(zero_copy_only=False).astype(TIME), bool(getattr(cells.type, "tz", None))
+            times = cells.to_numpy(False).astype(TIME)
+            self.zones_seen |= {bool(getattr(cells.type, "tz", None))} if cells.null_count < len(cells) else set()
         else:
-            times, zoned = self._spelt(cells), self._has_zone(as_tokens(cells, self.options.missing))
-        return pd.Series(times).dt.tz_localize("UTC" if zoned else None)
-
-    def _has_zone(self, tokens: pa.Array) -> bool:
-        zoned = pc.match_substring_regex(tokens.unique(), ZONED_TIME).drop_null()
-        self.zones_seen |= set(zoned.unique().to_pylist())
+            times = self._spelt(tokens := as_tokens(cells, self.options.missing))
+            self.zones_seen.update(np.unique(matching(tokens.drop_null(), ZONED_TIME)))
         if len(self.zones_seen) > 1:
             raise InputError(f"Column {self.name!r} has times with and without a time zone. Give all or none one.")
-        return True in self.zones_seen
+        return pd.Series(times).dt.tz_localize("UTC" if True in self.zones_seen else None)
 
     def _numbers(self, cells: pa.Array) -> np.ndarray:
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
-            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        elif pa.types.is_decimal(cells.type):
-            values = parse_numbers(as_text(cells), "point")
-        else:
-            values = self._spelt(cells)
-        return self._without_codes(values, np.float32 if cells.type == pa.float32() else np.float64)
+        stored, dialect = cells.type, self.source.dialect
+        if pa.types.is_duration(stored) or pa.types.is_time(stored):
+            return cells.view(f"int{stored.bit_width}").to_numpy(False) / _PER_SECOND[stored.unit]
+        if pa.types.is_decimal(stored):
+            return self._without_codes(parse_numbers(as_text(cells), "point"))
+        if not (pa.types.is_integer(stored) or pa.types.is_floating(stored) or pa.types.is_boolean(stored)):
+            return self._without_codes(self._spelt(as_tokens(cells, self.options.missing)))
+        values = (cells if stored == pa.float32() else cells.cast(pa.float64(), safe=False)).to_numpy(False)
+        if dialect.separator and len(self.readings) > 1 and (abs(np.modf(values[:10_000])[0]) > 0).any():
+            self.readings = [dialect.decimal or "point"]  # pandas read these fractions so.
+        return self._without_codes(values).astype(np.float64, copy=False)
 
-    def _without_codes(self, values: np.ndarray, stored: type) -> np.ndarray:
+    def _without_codes(self, values: np.ndarray) -> np.ndarray:
         for token in self.options.missing:
             with suppress(ValueError):
-                values = np.where(values == stored(token), np.nan, values)
+                values = np.where(values == float(token), np.nan, values)
         return values
 
-    def _spelt(self, cells: pa.Array) -> np.ndarray:
-        if self.kind == "number" and is_text(cells) and (plain := self._plain(cells)) is not None:
-            return plain
-        tokens = as_tokens(cells, self.options.missing)
-        if self.kind == "number" and (plain := self._plain(tokens)) is not None:
-            return plain
-        first, *others = self._narrow(tokens, self.rows_read).values()
-        differs = [(first != other) & pd.notna(first) for other in others]
-        if not np.any(differs):
-            return first
-        self._settle(tokens, int(np.argmax(differs[0])))
-        return self.parse(tokens, self.readings[0])
+    def _spelt(self, tokens: pa.Array) -> np.ndarray:
+        values, unread = self._parsed(tokens)
+        if not (readings := [reading for reading in values if not unread[reading].any()]):
+            row = int(min(unread.values(), key=np.sum).argmax())
+            raise self._unreadable(tokens[row].as_py(), self.rows_read + row + 1)
+        self.readings, first = readings, values[readings[0]]
+        if len(rows := np.flatnonzero((first != values[readings[-1]]) & pd.notna(first))):
+            self.readings = [self._settled(tokens[rows[0]].as_py(), self.rows_read + rows[0] + 1)]
+        return values[self.readings[0]]
 
-    def _plain(self, cells: pa.Array) -> np.ndarray | None:
-        """The short way for a clean column, which is most of most files."""
-        if "point" not in self.readings or (values := plain_numbers(cells)) is None:
-            return None
-        if len(self.readings) > 1:
-            if pc.any(pc.match_substring_regex(cells[:200], r"\.(\d\d?|\d{4,})$|^-?(0|\d{4,})?\.")).as_py():
-                self.readings = ["point"]
-            elif pc.any(pc.match_substring(cells, ".")).as_py():
-                return None
-        return values
-
-    def _narrow(self, tokens: pa.Array, offset: int) -> dict[str, np.ndarray]:
-        """Keep the readings that parse every token, and return their values."""
+    def _parsed(self, tokens: pa.Array) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """Under each reading: the values, and where it fails."""
         distinct = tokens.dictionary_encode(null_encoding="encode")
-        rows, present = distinct.indices.to_numpy(), tokens.is_valid().to_numpy(zero_copy_only=False)
-        values = {reading: self.parse(distinct.dictionary, reading)[rows] for reading in self.readings}
-        odd = {reading: pd.isna(values[reading]) & present for reading in values}
-        if all(failed.any() for failed in odd.values()):
-            row = int(np.argmax(min(odd.values(), key=np.sum)))
-            raise self._unreadable(tokens[row].as_py(), offset + row + 1)
-        self.readings = [reading for reading in values if not odd[reading].any()]
-        return {reading: values[reading] for reading in self.readings}
+        values = {reading: self.parse(distinct.dictionary, reading)[distinct.indices] for reading in self.readings}
+        return values, {reading: pd.isna(values[reading]) & tokens.is_valid().to_numpy(False) for reading in values}
 
-    def _settle(self, tokens: pa.Array, row: int) -> None:
-        offset = 0
+    def _settled(self, token: str, row: int) -> str:
+        """The reading of an ambiguous token. In the last resort, 1.234 is as programs write it."""
         for cells in self.whole():
-            if len(self._narrow(as_tokens(cells, self.options.missing), offset)) == 1:
-                return
-            offset += len(cells)
-        token = tokens[row].as_py()
-        if self.kind == "number" and (decimal := self.tie_break(token)):
-            self.readings = [decimal]
-            return
-        setting = "data.date_format" if self.kind == "time" else "data.decimal"
+            unread = self._parsed(as_tokens(cells, self.options.missing))[1]
+            if len(readings := [reading for reading in unread if not unread[reading].any()]) == 1:
+                return readings[0]
+        dialect = self.source.dialect
+        if usual := dialect.date_order if self.kind == "time" else dialect.decimal:
+            return usual
+        if self.kind == "number" and "," not in token and dialect.separator != ";":
+            return "point"
         raise InputError(
-            f"Column {self.name!r} has {token!r} in row {self.rows_read + row + 1}, which can be read in two ways, "
-            f"and no other row settles it. Set {' or '.join(f'{setting}={reading}' for reading in self.readings)}."
+            f"Column {self.name!r} has {token!r} in row {row}, which can be read in two ways, and no other row "
+            f"settles it. Set {' or '.join(f'data.{self.setting}={reading}' for reading in self.readings)}."
         )
 
     def _unreadable(self, token: str, row: int) -> InputError:
-        noun, setting = ("date", "data.date_format") if self.kind == "time" else ("number", "data.decimal")
         missing, name = (json.dumps(v, ensure_ascii=False) for v in ([*self.options.missing, token], [self.name]))
+        units = self.source.header.advice_on_units if self.source.header and row == 1 else ""
         return InputError(
-            f"Column {self.name!r} should hold {noun}s, but row {row} has {token!r}. If that means missing, add "
-            f"'data.missing={missing}'; if the column is text, train with 'data.categorical={name}'; "
-            f"otherwise correct the cell or check {setting}."
+            f"Column {self.name!r} should hold {'dates' if self.kind == 'time' else 'numbers'}, but row {row} has "
+            f"{token!r}. {units}If the cell means missing, add 'data.missing={missing}'; if the column is text, train "
+            f"with 'data.categorical={name}'; otherwise correct the cell or check data.{self.setting}."
         )

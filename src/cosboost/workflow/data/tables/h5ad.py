@@ -34,20 +34,20 @@ def open_h5ad(path: Path) -> Source:
             for name, place in places.items()
         }
 
-    def scan(wanted: list[str], size: int) -> Generator[pa.Table]:
+    def scan(wanted: Mapping[str, object], size: int | None) -> Generator[pa.Table]:
         with _opened(path) as file:
             matrices = {name: _row_reader(file[places[name]]) for name in wanted if name in places}
-            for first in range(0, len(obs), size):
+            for first in range(0, len(obs), size := size or 1_000_000):
                 rows = slice(first, first + size)
                 columns = [as_column(matrices[n](rows)) if n in matrices else obs[n].iloc[rows] for n in wanted]
-                yield pa.table([pa.array(column) for column in columns], wanted)
+                yield pa.table([pa.array(column) for column in columns], list(wanted))
 
     return Source([*obs, *places], scan, vectors=vectors, index=INDEX)
 
 
 def write_h5ad(path: Path, table: pd.DataFrame, vectors: Mapping[str, VectorInfo]) -> int:
     """Each column goes where it is read from, and the index gives `obs_names`. Returns the number of rows."""
-    names = pd.Index(table.index.astype(str).fillna(""), dtype=object, name=None)  # anndata 0.12 cannot write `str`.
+    names = pd.Index(table.index.astype("string").fillna(""), dtype=object).rename(None)  # 0.12 cannot write `str`.
     vectors = {name: info for name, info in vectors.items() if name in table}
     parts: dict[str, Any] = {"var": pd.DataFrame(index=names[:0]), "obsm": {}, "layers": {}}
     for name, info in vectors.items():

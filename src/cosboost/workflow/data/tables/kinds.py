@@ -2,67 +2,46 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from cosboost.workflow.config import DATE_ORDERS, ReadOptions
-from cosboost.workflow.data.tables.cells import ColumnKind, as_tokens, is_text
-from cosboost.workflow.data.tables.numbers import BOOLEAN, MEASUREMENT, NUMBER_LIKE, plain_numbers
-from cosboost.workflow.data.tables.times import DATE_LIKE, match_pattern, parse_times
+from cosboost.model.columns import ColumnKind
+from cosboost.workflow.data.tables.spelling import BOOLEAN, DURATION, as_tokens, is_text, matching
+from cosboost.workflow.data.tables.times import match_patterns, parse_times
+from cosboost.workflow.read_options import DATE_ORDERS, ReadOptions
 
-_SAMPLE_CELLS = 200
-
-
-def stored_kind(cells: pa.Array) -> ColumnKind:
-    if pa.types.is_nested(cells.type):
-        return "vector"
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return "time"
-    return (
-        "text" if is_text(cells) or pa.types.is_dictionary(cells.type) or pa.types.is_temporal(cells.type) else "number"
-    )
+# Wider than what can be read: "$5", "12%" and "0.5 kg" are numbers in a spelling to refuse, not categories.
+_NUMBER_LIKE = r"(?i)^[-+−(<>]?\p{Sc}? ?[-+−]?[.,]?\d([\d.,'’\pZ]*\d)?\.?(e[-+]?\d+)?\pZ?[-%)\p{Sc}]?$|^[-+]?inf$"
+_MEASUREMENT = r"^[-+−]?\d+[.,]\d+\pZ?[\pL°/]{1,5}$"
+_DATE_LIKE = r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T, ]+\d\d?[:.]\d\d.*)?$"
 
 
 def infer_kind(cells: pa.Array, options: ReadOptions) -> ColumnKind:
     """The kind of most cells. The rest must then fit it, so a few odd ones cannot turn numbers into text."""
-    if not is_text(cells):
-        return stored_kind(cells)
-    pattern = options.date_format if options.date_format not in DATE_ORDERS else None
-    if not pattern and cells.null_count < len(cells) / 2 and plain_numbers(_sampled(cells)) is not None:
-        return "number"
-    tokens = as_tokens(cells, options.missing).drop_null()
-    if not len(tokens):
-        return "number"
-    if pattern and not np.isnat(match_pattern(_sampled(tokens), pattern)).any():
+    if pa.types.is_nested(cells.type):
+        return "vector"
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return "time"
-    if plain_numbers(_sampled(tokens)) is not None:
+    if not is_text(cells):
+        return "text" if pa.types.is_dictionary(cells.type) else "number"
+    distinct = _sampled(cells, 20_000).unique()
+    distinct = as_tokens(distinct if len(distinct) > 200 else cells.unique(), options.missing).drop_null()
+    if not len(distinct):
         return "number"
+    if (
+        "%" in (pattern := options.date_format or "")
+        and not np.isnat(match_patterns(_sampled(distinct), pattern)).any()
+    ):
+        return "time"
     # Distinct tokens are counted too: a column of mostly "n.d." and some measurements is still numeric.
-    for sample in (_sampled(tokens), _sampled(tokens.unique())):
-        sample = sample.filter(pc.match_substring_regex(sample, r"[\pL\pN]"))
-        numbers = _matching(sample, rf"{MEASUREMENT}|{BOOLEAN}|^[-+]?inf$") | (
-            _matching(sample, NUMBER_LIKE) & ~_matching(sample, r"\.\d\d?\.")  # 1.2.3 is a date, a clock or a version.
-        )
-        if 2 * numbers.sum() > len(sample):
+    for sample in (as_tokens(_sampled(cells), options.missing), _sampled(distinct)):
+        sample = sample.filter(matching(sample, r"[\pL\pN]"))
+        dotted = matching(sample, r"\.\d\d?\.")  # 1.2.3 is a date, a clock or a version.
+        if 2 * (matching(sample, f"{_NUMBER_LIKE}|{_MEASUREMENT}|{BOOLEAN}|{DURATION}") & ~dotted).sum() > len(sample):
             return "number"
-        times = _matching(sample, DATE_LIKE)
-        if 2 * times.sum() <= len(sample):
-            undotted = ~_matching(sample, r"^\d+\.\d+(\.\d\d?)?$")
-            for reading in [pattern] if pattern else DATE_ORDERS:
-                times |= undotted & ~np.isnat(parse_times(sample, reading))
-        if 2 * times.sum() > len(sample) or _dotted_dates(sample):
-            return "time"
+        for reading in [pattern] if pattern else DATE_ORDERS:
+            if 2 * (matching(sample, _DATE_LIKE) | ~np.isnat(parse_times(sample, reading))).sum() > len(sample):
+                return "time"
     return "text"
 
 
-def _dotted_dates(sample: pa.Array) -> bool:
-    """31.12.24 is a date only in a column where nothing shows it to be a clock or a version."""
-    dotted = _matching(sample, r"^\d\d\.\d\d\.\d\d$")
-    return 2 * dotted.sum() > len(sample) and not np.isnat(parse_times(sample.filter(dotted), "day-first")).any()
-
-
-def _sampled(cells: pa.Array) -> pa.Array:
-    return cells.take(np.linspace(0, len(cells) - 1, min(len(cells), _SAMPLE_CELLS)).astype(int))
-
-
-def _matching(cells: pa.Array, regex: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, regex).to_numpy(zero_copy_only=False)
+def _sampled(cells: pa.Array, size: int = 200) -> pa.Array:
+    return cells.take(np.linspace(0, len(cells) - 1, min(len(cells), size)).astype(int))

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,156 +13,157 @@ import pyarrow.compute as pc
 
 from cosboost._utils.validation import positions
 from cosboost.errors import InputError
-from cosboost.workflow.config import ReadOptions
+from cosboost.model.columns import ColumnKind
 from cosboost.workflow.data.tables import h5ad, parquet
-from cosboost.workflow.data.tables.cells import Column, ColumnKind, as_text, is_text
-from cosboost.workflow.data.tables.excel import open_excel
+from cosboost.workflow.data.tables.cells import Column
 from cosboost.workflow.data.tables.kinds import infer_kind
 from cosboost.workflow.data.tables.names import find_column, find_columns
-from cosboost.workflow.data.tables.numbers import BOOLEAN
-from cosboost.workflow.data.tables.source import Source, is_blank
-from cosboost.workflow.data.tables.text import COMPRESSIONS, open_text
+from cosboost.workflow.data.tables.sheets import open_excel, open_json_lines
+from cosboost.workflow.data.tables.source import Source
+from cosboost.workflow.data.tables.spelling import as_text, cast, is_text
+from cosboost.workflow.data.tables.text import COMPRESSIONS, TextFile
 from cosboost.workflow.data.vectors import VectorInfo
+from cosboost.workflow.read_options import Dialect, ReadOptions
 
-_DEFAULTS = ReadOptions()
-
-
-def column_names(path: str | Path, options: ReadOptions = _DEFAULTS) -> list[str]:
-    """The names of the columns, from the start of the file alone."""
-    return open_table(Path(path), options).columns
+_TEXT = (".csv", ".tsv", ".txt")
+TOTAL = r"(?i)^\s*(grand )?totals?:?\s*$"
 
 
-def read_table(
-    path: str | Path,
-    options: ReadOptions = _DEFAULTS,
-    *,
-    text: Collection[str] = (),
-    skip: Collection[str] = (),
-    max_rows: int | None = None,
-) -> pd.DataFrame:
-    """The whole table, as numbers, booleans, times, text and vectors.
+def read_table(path: str | Path, options: ReadOptions | None = None) -> pd.DataFrame:
+    return Table(path, options).read()[0]
 
-    The columns in `text` are ids, left uninterpreted. Those in `skip` are not returned, and may hold anything.
+
+class Table:
+    """A file, of which only the start is read until more is asked for.
+
+    `trained` is the dialect of the table that a model learnt from. `part` picks one of the files of a Parquet folder.
     """
-    source, skip = open_table(Path(path), options), set(skip)
-    ids = {find_column(name, source.names, setting="A setting") for name in text}
-    categorical = set(find_columns(options.categorical, source.names, setting="data.categorical"))
-    try:
-        scanned = [name for name in source.names if source.head or name not in skip]  # Any may label a row of totals.
-        batches = _scan(path, source, scanned, max_rows or 1_000_000)
-        table = pa.concat_tables(_first_rows(batches, max_rows), promote_options="permissive")
-    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
-        raise InputError(f"The files in {path} disagree on a type ({error}). Export them alike.") from error
-    if source.head:
-        _refuse_totals(path, table)
 
-    def read(name: str) -> pd.Series | np.ndarray:
-        cells = _cells(table, name)
-        if name in ids:
-            return _identifiers(cells)
-        kind = "text" if name in categorical and name not in source.vectors else infer_kind(cells, options)
-        values = Column(name, kind, options, tie_break=source.usual_decimal).read(cells)
-        return _narrowest(values, cells) if kind == "number" else values
+    def __init__(
+        self,
+        path: str | Path,
+        options: ReadOptions | None = None,
+        trained: Dialect | None = None,
+        part: int | None = None,
+    ) -> None:
+        self.path, self.options, trained = Path(path), options or ReadOptions(), trained or Dialect()
+        source = _open(self.path, self.options, trained, part)
+        decimal = source.dialect.decimal or (trained.decimal if trained.separator == source.dialect.separator else None)
+        self.source = replace(source, dialect=replace(source.dialect, decimal=decimal, date_order=trained.date_order))
+        self.columns = source.names
 
-    names = [
-        name
-        for i, name in enumerate(source.names)
-        if name not in skip and not (source.is_spare(i) and pc.all(is_blank(table[name])).as_py())
-    ]
-    # Arrow releases the GIL, which pays once the columns are long.
-    with ThreadPoolExecutor(pa.cpu_count() if len(table) > 20_000 else 1) as pool:
-        return pd.DataFrame(dict(zip(names, pool.map(read, names), strict=True)))
+    def read(
+        self, *, ids: Collection[str] = (), skip: Collection[str] = (), max_rows: int | None = None
+    ) -> tuple[pd.DataFrame, Dialect]:
+        """The whole table, as numbers, booleans, times, text and vectors, and how it turned out to be written.
 
+        The columns in `ids` are left uninterpreted. Those in `skip` are not returned, and may hold anything.
+        """
+        labels = set(find_columns(self.options.categorical, self.columns, setting="data.categorical"))
+        labels = {*ids, *labels - self.source.vectors.keys()}
+        kinds = {name: "text" if name in labels else None for name in self.columns if name not in skip}
+        table, columns = self._whole(kinds, max_rows), []
 
-def read_batches(
-    path: str | Path,
-    options: ReadOptions = _DEFAULTS,
-    *,
-    kinds: Mapping[str, ColumnKind],
-    rows: int = 100_000,
-    id_column: str | None = None,
-    file: int | None = None,
-    vectors: Mapping[str, VectorInfo] | None = None,
-) -> Iterator[pd.DataFrame]:
-    """The columns in `kinds`, as float64, times, text or vectors, at most `rows` rows at a time and in file order.
+        def read(name: str) -> pd.Series | np.ndarray:
+            if name in ids:
+                return _identifiers(table[name])
+            cells = _cells(table, name)
+            kind = "text" if name in labels else infer_kind(cells, self.options)
+            columns.append(column := Column(name, kind, self.options, self.source))
+            values = column.read(cells)
+            return _narrowest(values, cells) if kind == "number" else values
 
-    The `id_column`, left uninterpreted, becomes the index. `file` picks one of the files of a Parquet folder.
-    Where both the file and `vectors` name a column's elements, those of `vectors` are taken, in their order.
-    """
-    source = (
-        open_table(Path(path), options) if file is None else parquet.open_parquet(Path(path), slice(file, file + 1))
-    )
-    found = {name: find_column(name, source.names, setting="The model") for name in kinds}
+        def settled(kind: ColumnKind) -> str | None:
+            readings = {column.readings[0] for column in columns if column.kind == kind and len(column.readings) == 1}
+            return readings.pop() if len(readings) == 1 and "%" not in min(readings) else None
 
-    def whole(name: str) -> Iterator[pa.Array]:
-        return (_cells(table, name) for table in source.scan([name], rows))
+        # Copying joins the columns into one block, without which pandas finds a wide frame too fragmented.
+        frame = pd.DataFrame({name: read(name) for name in kinds}, copy=len(kinds) > 90)
+        return frame, replace(self.source.dialect, decimal=settled("number"), date_order=settled("time"))
 
-    def elements(name: str) -> list[int] | None:
-        infos = (vectors or {}).get(name), source.vectors.get(found[name])
-        wanted, stored = (info["elements"] if info else None for info in infos)
-        return positions(wanted, stored, f"{name!r} in {path}") if wanted and stored and wanted != stored else None
+    def batches(
+        self,
+        kinds: Mapping[str, ColumnKind],
+        rows: int = 100_000,
+        *,
+        id_column: str | None = None,
+        vectors: Mapping[str, VectorInfo] | None = None,
+        total_is_label: bool = False,
+    ) -> Iterator[pd.DataFrame]:
+        """The columns in `kinds`, as float64, times, text or vectors, at most `rows` rows at a time and in file order.
 
-    columns = {
-        name: Column(
-            found[name],
-            kind,
-            options,
-            tie_break=source.usual_decimal,
-            whole=partial(whole, found[name]),
-            elements=elements(name),
+        The `id_column`, left uninterpreted, becomes the index. Where both the file and `vectors` name a column's
+        elements, those of `vectors` are taken, in their order.
+        """
+        columns = {name: self._column(name, kind, (vectors or {}).get(name)) for name, kind in kinds.items()}
+        wanted = {column.name: column.kind for column in columns.values()} | ({id_column: "text"} if id_column else {})
+
+        def read(table: pa.Table) -> pd.DataFrame:
+            frame = pd.DataFrame({name: column.read(_cells(table, column.name)) for name, column in columns.items()})
+            return frame.set_axis(pd.Index(_identifiers(table[id_column]), name=id_column)) if id_column else frame
+
+        tables = self._scan(wanted, rows, total_is_label)
+        return (read(table.slice(first, rows)) for table in tables for first in range(0, len(table), rows))
+
+    def _column(self, name: str, kind: ColumnKind, info: VectorInfo | None) -> Column:
+        found = find_column(name, self.columns, setting="The model")
+        wanted, stored = (one["elements"] if one else None for one in (info, self.source.vectors.get(found)))
+        order = (
+            positions(wanted, stored, f"{name!r} in {self.path}") if wanted and stored and wanted != stored else None
         )
-        for name, kind in kinds.items()
-    }
 
-    def read(table: pa.Table) -> pd.DataFrame:
-        frame = pd.DataFrame({name: column.read(_cells(table, column.name)) for name, column in columns.items()})
-        return frame.set_axis(pd.Index(_identifiers(_cells(table, id_column)), name=id_column)) if id_column else frame
+        def whole() -> Iterator[pa.Array]:
+            return (_cells(table, found) for table in self._scan({found: "text"}, 100_000, total_is_label=True))
 
-    return map(read, _scan(path, source, list(dict.fromkeys([*found.values(), *filter(None, [id_column])])), rows))
+        return Column(found, kind, self.options, self.source, whole, order)
+
+    def _whole(self, kinds: Mapping[str, str | None], max_rows: int | None) -> pa.Table:
+        tables: list[pa.Table] = []
+        for table in self._scan(kinds, max_rows):
+            tables.append(table.select(list(kinds)))
+            if max_rows and sum(map(len, tables)) >= max_rows:
+                break
+        try:
+            return pa.concat_tables(tables, promote_options="permissive")[:max_rows]
+        except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+            raise InputError(f"The files in {self.path} disagree on a type ({error}). Export them alike.") from error
+
+    def _scan(
+        self, kinds: Mapping[str, str | None], rows: int | None, total_is_label: bool = False
+    ) -> Iterator[pa.Table]:
+        table, tables = None, filter(len, self.source.scan(kinds, rows))
+        for table, following in pairwise(chain(tables, [None])):
+            if following is None and self.source.header and not total_is_label:
+                _refuse_totals(self.path, table)
+            yield table
+        if table is None:
+            raise InputError(f"{self.path} has column names but no rows. Give a table with at least one row.")
 
 
-def open_table(path: Path, options: ReadOptions) -> Source:
+def _open(path: Path, options: ReadOptions, trained: Dialect, part: int | None) -> Source:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path; a relative one starts from {Path.cwd()}.")
     suffix = path.suffix.lower()
     if parquet.is_parquet(path):
-        return parquet.open_parquet(path)
+        return parquet.open_parquet(path, part)
     if suffix == h5ad.SUFFIX:
         return h5ad.open_h5ad(path)
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return open_excel(path, options)
-    if (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix.lower() in (".csv", ".tsv", ".txt"):
-        return open_text(path, options)
+        return open_excel(path, options, trained)
+    if suffix in (".jsonl", ".ndjson"):
+        return open_json_lines(path)
+    if suffix == ".zip" or Path(path.stem if suffix in COMPRESSIONS else path).suffix.lower() in _TEXT:
+        return TextFile(path, options, trained).source
     raise InputError(
         f"{path} is not a known kind of table. Give a .csv, .tsv or .txt file (also as {', '.join(COMPRESSIONS)}), "
-        "a .parquet file or folder, an Excel workbook or an AnnData .h5ad file."
+        "a .parquet file or folder, an Excel workbook, a .jsonl file or an AnnData .h5ad file."
     )
 
 
-def _scan(path: str | Path, source: Source, names: list[str], rows: int) -> Iterator[pa.Table]:
-    empty = True
-    for table in filter(len, source.scan(names, rows)):
-        empty = False
-        yield table
-    if empty:
-        raise InputError(f"{path} has column names but no rows. Give a table with at least one row.")
-
-
-def _first_rows(tables: Iterator[pa.Table], count: int | None) -> Iterator[pa.Table]:
-    for table in tables:
-        yield table[:count]
-        if count is not None and (count := count - len(table)) <= 0:
-            return
-
-
-def _refuse_totals(path: str | Path, table: pa.Table) -> None:
+def _refuse_totals(path: Path, table: pa.Table) -> None:
     """A spreadsheet's closing row of sums would pass for one enormous observation."""
     for cells in filter(is_text, table.columns[:3]):
-        label = (cells[-1].as_py() or "").strip()
-        if (
-            label.lower().rstrip(":") in ("total", "totals", "grand total")
-            and pc.index(cells, cells[-1]).as_py() == len(cells) - 1
-        ):
+        if re.match(TOTAL, label := cells[-1].as_py() or "") and pc.index(cells, label).as_py() == len(cells) - 1:
             raise InputError(f"The last row of {path} is labelled {label!r}. Remove it, or relabel it if it is data.")
 
 
@@ -179,7 +179,7 @@ def _cells(table: pa.Table, name: str) -> pa.Array:
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
-def _identifiers(cells: pa.Array) -> pd.Series:
+def _identifiers(cells: pa.ChunkedArray) -> pd.Series:
     if is_text(cells):
         return pc.if_else(as_text(cells).is_null(), None, cells.cast(pa.large_string())).to_pandas()
     gappy_integers = cells.null_count and pa.types.is_integer(cells.type)
@@ -187,14 +187,8 @@ def _identifiers(cells: pa.Array) -> pd.Series:
 
 
 def _narrowest(values: np.ndarray, cells: pa.Array) -> np.ndarray:
-    """Booleans or integers where every cell is written as one."""
-    if pa.types.is_floating(cells.type) or not (np.array_equal(values, np.trunc(values)) and np.isfinite(values).all()):
-        return values
-    if pc.all(pc.match_substring_regex(as_text(cells[:50]), BOOLEAN)).as_py() and np.isin(values, (0, 1)).all():
-        return values.astype(bool)
-    if np.abs(values).max() < 2**53:
-        written_whole = pc.all(pc.match_substring_regex(as_text(cells[:50]), r"^[-+−]?\d+$")).as_py()
-        return values.astype(np.int64) if written_whole else values
-    with suppress(pa.ArrowInvalid):
-        return as_text(cells).cast(pa.int64()).to_numpy()
-    return values
+    """Integers or booleans where every cell is one."""
+    if is_text(cells) or pa.types.is_integer(cells.type):
+        cells = cast(as_text(cells), pa.int64(), pa.bool_()) if is_text(cells) else cast(cells, pa.int64())
+    is_exact = cells.type in (pa.int64(), pa.bool_()) and not np.isnan(values).any()
+    return cells.to_numpy(zero_copy_only=False) if is_exact else values

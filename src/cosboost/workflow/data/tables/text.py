@@ -1,178 +1,201 @@
-"""Delimited text. DuckDB proposes the separator and splits the rows; every cell stays text."""
+"""Delimited text, parsed by pandas. The `csv` module only looks for the header, and for the line to blame."""
 
 import csv
-import glob
 import io
-import shutil
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import IO, Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from cosboost.errors import InputError
-from cosboost.workflow.config import SEPARATORS, ReadOptions
-from cosboost.workflow.data.tables.header import NumberedRows, extent, find_header, name_columns, typical_width
-from cosboost.workflow.data.tables.source import Source, stripped, without_blank_rows
+from cosboost.workflow.data.tables.header import NUMBER, first_rows, head_lines, read_header, typical
+from cosboost.workflow.data.tables.source import Source
+from cosboost.workflow.data.tables.spelling import ABSENT, decimal_in_use, is_text, without_blank_rows
+from cosboost.workflow.read_options import QUOTES, SEPARATORS, Dialect, ReadOptions
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-COMPRESSIONS = (".gz", ".zst", ".bz2", ".lz4")
-_HEAD_LINES, _HEAD_CHARACTERS = 500, 500_000
-
-_SNIFF = """
-    SELECT Delimiter FROM sniff_csv(?, all_varchar=true, quote='"', escape='"', comment='', ignore_errors=true)
-"""
-_AS_GIVEN: dict[str, Any] = {
-    "header": False,
-    "auto_detect": False,
-    "quotechar": '"',
-    "escapechar": '"',
-    "hive_partitioning": False,
-    "store_rejects": True,  # Blank lines of any width are rejects too, so faults are sorted out afterwards.
-    "buffer_size": 4_000_000,
-}
-_FIRST_FAULT = r"""
-    SELECT line, error_type FROM reject_errors
-    WHERE regexp_matches(replace(csv_line, ?, ''), '[^\s"]') ORDER BY line LIMIT 1
-"""
+COMPRESSIONS = (".gz", ".zst", ".bz2", ".lz4", ".zip")
+_ALIGNED = r"\s+"
+# Before 3.1, pandas rounds the last digit of a float wrongly unless it is told not to.
+_EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 
 
-def open_text(path: Path, options: ReadOptions) -> Source:
-    with _decoded(path, options.encoding) as file:
-        lines = file.readlines(_HEAD_CHARACTERS)[: _HEAD_LINES + (options.header_line or 0)]
-        lines += [file.readline() for _ in range(20 - len(lines))]
-        plain = options.encoding == "utf-8" and file.newlines in ("\n", "\r\n") and path.suffix not in COMPRESSIONS
-    lines[0] = lines[0].removeprefix("\ufeff")
-    if any("\0" in line for line in lines):
-        raise _undecodable(path, options.encoding)
-    separator = SEPARATORS.get(options.separator or "", options.separator) or _sniff(path, lines, options.header_line)
-    rows = _split(path, lines, separator)
-    line = find_header(path, rows, options.header_line)
-    header, head = rows[line], {number: row for number, row in rows.items() if number > line}
-    if head and len(header) < (fields := typical_width([extent(row) for row in head.values()])):
-        raise InputError(
-            f"Line {line} of {path} has {len(header)} column names, but the rows below have {fields} fields. "
-            "Add the missing names, or set data.header_line or data.separator if either was found wrongly."
-        )
-    width = max(extent(header), typical_width([len(row) for row in head.values()] or [0]))
-    names = name_columns(path, (header + [""] * width)[:width])
-    # DuckDB wants UTF-8 with one kind of line ending, and miscounts the lines to skip when they hold quotes.
-    in_place = plain and not any('"' in text for text in lines[: line - 1])
+class TextFile:
+    def __init__(self, path: Path, options: ReadOptions, trained: Dialect) -> None:
+        self.path, self.options = path, options
+        self.quote: str | None = options.quote
+        csv.field_size_limit(2**31 - 1)
+        with self._opened() as file:
+            self.head = file.readlines(2**19)[: head_lines(options)]
+            self.head += islice(file, max(0, head_lines(options, 20) - len(self.head)))
+            self.is_plain = file.newlines in ("\n", "\r\n") and path.suffix.lower() not in COMPRESSIONS
+        if "\0" in "".join(self.head[:1])[:2]:
+            raise self._undecodable()
+        self.head[:1] = [line.removeprefix("\ufeff") for line in self.head[:1]]
+        self.unquoted = re.sub(r'"[^"]*"', '"', "".join(self.head))
+        self.separator = self._find_separator()
+        trained_alike = trained if trained.separator == self.separator else Dialect()
+        self.quote = options.quote or trained_alike.quote
+        rows = first_rows(self._split(self.head, self.separator))
+        has_row_names = all(self.head[line - 1].startswith('"') for line in rows)
+        self.header = read_header(path, rows, options, trained.units, has_row_names)
+        cells = {cell for row in self.header.body.values() for cell in row}
+        self.gaps = {"", "NA"} | cells & {*ABSENT, *map(str, options.missing)}  # pandas is slow to set up more.
+        self.decimal = options.decimal or decimal_in_use(cells) or trained_alike.decimal
+        dialect = Dialect(self.separator, self.quote, self.decimal, units=self.header.units)
+        self.source = Source(self.header.columns, self.scan, dialect, self.header)
 
-    def scan(wanted: list[str], size: int) -> Generator[pa.Table]:
-        with _scratch() as (database, copy):
-            if not in_place:
-                _copy_plainly(path, options.encoding, copy, header_line=line)
-            with _explained(path):
-                relation = database.read_csv(
-                    _literal(path if in_place else copy),
-                    sep=separator,
-                    skiprows=line,
-                    columns={f"c{i}": "VARCHAR" for i in range(width)},
-                    **_AS_GIVEN,
-                )
-                for batch in relation.to_arrow_reader(size):
-                    yield without_blank_rows(pa.Table.from_arrays(batch.columns, names)).select(wanted)
-                fault = database.execute(_FIRST_FAULT, [separator]).fetchone()
-            if fault:
-                raise _faulty_line(path, fault[0], fault[1], width, options.encoding)
+    def scan(self, kinds: Mapping[str, str | None], size: int | None) -> Iterator[pa.Table]:
+        """pandas fills short rows, can cut long ones, and ends a cell at a NUL, so the separators are counted too."""
+        unexplained = -"".join(self.head[: self.header.last_line]).count(self.separator)
+        with self._opened() as file:
+            while block := file.buffer.read(2**18):
+                unexplained += self._separators(bytes(block))
+        for table in self._typed(self._numeric(kinds), size):
+            texts = (bytes(part.buffers()[2]) for cells in filter(is_text, table.columns) for part in cells.chunks)
+            in_cells = sum(self._separators(text) for text in texts if b"\n" not in text)  # Others may hide rows.
+            unexplained -= len(table) * (table.num_columns - 1) + in_cells
+            yield without_blank_rows(table)
+        if unexplained or self.separator == _ALIGNED:
+            self._refuse_faulty_line()
 
-    return Source(names, scan, head, separator)
+    def _separators(self, text: bytes) -> int:
+        if b"\0" in text:
+            self._refuse_faulty_line()
+        return int(np.count_nonzero(np.frombuffer(text, np.uint8) == self.separator.encode()[-1]))
+
+    def _numeric(self, kinds: Mapping[str, str | None]) -> set[str]:
+        """The columns that begin as numbers. None if 1.234 may be a whole number, or 20240102 a date."""
+        if (self.separator == ";" and not self.decimal) or "%" in (self.options.date_format or ""):
+            return set()
+        begin = zip(self.header.names, *islice(self.header.body.values(), 20), strict=False)
+        numeric = {name for name, *cells in begin if all(cell in self.gaps or NUMBER.fullmatch(cell) for cell in cells)}
+        return {name for name in numeric if kinds.get(name) in (None, "number")}
+
+    def _typed(self, numbers: set[str], size: int | None) -> Iterator[pa.Table]:
+        """A column that fails as numbers is parsed again as text. So are all, to tell a blank row from one of NAs."""
+        frames, done = self._parse(numbers, size), 0
+        while (frame := self._next(frames)) is not None:
+            if not (failed := {name for name in numbers if frame[name].dtype.kind not in "iuf"}):
+                cells = [frame[n].to_numpy() if n in numbers else pa.array(frame[n], pa.large_string()) for n in frame]
+                table = pa.table(cells, self.header.names)
+                failed = numbers if len(without_blank_rows(table)) < len(table) else set()
+            if failed:
+                numbers = set() if done else numbers - failed  # Each new start costs all the batches that are done.
+                frames = islice(self._parse(numbers, size), done, None)
+            else:
+                yield table
+                done += 1
+
+    def _parse(self, numbers: set[str], size: int | None) -> Iterator[pd.DataFrame]:
+        names, skipped = self.header.names, self.header.last_line
+        by_path = self.is_plain and skipped == 1 and self.options.encoding == "utf-8"  # pandas then uses every core.
+        with self._opened(skipped) as file:
+            frames = pd.read_csv(
+                self.path.absolute() if by_path else file,
+                skiprows=int(by_path),
+                sep=self.separator,
+                names=names,
+                index_col=False,
+                dtype={name: str for name in names if name not in numbers},
+                na_values=dict.fromkeys(numbers, tuple(self.gaps)),
+                keep_default_na=False,
+                decimal="," if self.decimal == "comma" else ".",
+                chunksize=size,
+                **self._quoting(self.separator) | (_EXACT if self.separator.isascii() else {}),
+            )
+            with frames if size else nullcontext([frames]) as batches:
+                yield from batches
+
+    def _next(self, frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of mixed columns and cut rows, which are checked here
+                return next(frames, None)
+        except pd.errors.ParserError as error:
+            self._refuse_faulty_line()
+            raise InputError(f"{self.path} cannot be split ({str(error).strip()}). Check its quotes.") from error
+
+    def _find_separator(self) -> str:
+        """The one under which most rows are equally wide. Spaces count only if nothing else parts the rows."""
+
+        def fit(separator: str) -> int:
+            widths = [len(row) for _, row in self._split(self.head, separator) if any(row)]
+            return widths.count(width) if (width := typical(widths)) > 1 else 0
+
+        if given := SEPARATORS.get(self.options.separator or "", self.options.separator):
+            return max([" ", _ALIGNED], key=fit) if given == " " else given
+        text = "".join(self.head).rstrip()
+        best = max([mark for mark in ";\t,|" if mark in text] or [","], key=fit)
+        is_spaced = ".csv" not in self.path.name.lower() and best not in text.rpartition("\n")[2]
+        return max([best, " ", _ALIGNED], key=fit) if is_spaced else best
+
+    def _quoting(self, separator: str) -> dict[str, Any]:
+        """As pandas and `csv` both take it. Spaces are skipped only if they must be, since ids keep their padding."""
+        is_padded = separator == _ALIGNED or f'{separator} "' in self.unquoted
+        return {"skipinitialspace": is_padded, **QUOTES[self.quote or "double"]}
+
+    def _split(self, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+        """The rows, each with the number of its last line."""
+        lines = (line.expandtabs().strip() + "\n" for line in lines) if separator == _ALIGNED else lines
+        reader = csv.reader(lines, delimiter=separator.replace(_ALIGNED, " "), **self._quoting(separator))
+        return ((reader.line_num, row) for row in reader)
+
+    def _refuse_faulty_line(self) -> None:
+        """Quotes are stray if they join lines although every line is wide enough to be a row."""
+        width, start = len(self.header.names), self.header.last_line + 1
+        with self._opened(self.header.last_line) as file:
+            lines = (line.split(self.separator.replace(_ALIGNED, "") or None) for line in file if line.strip())
+            are_stray = not self.options.quote and all(len(cells) >= width for cells in lines)
+        with self._opened(self.header.last_line) as file:
+            for line, row in self._split(file, self.separator):
+                where, text = f"Line {start} of {self.path}", "".join(row)
+                if "\0" in text:
+                    raise InputError(f"{where} has a NUL byte. The file may be damaged: export it again.")
+                if are_stray and "\n" in text:
+                    raise InputError(
+                        f"{where} has a quote that takes the next rows into its cell. If quotes are ordinary text "
+                        "here, set data.quote=none; if the cell is meant so, data.quote=double."
+                    )
+                if len(row) != width and text.strip():
+                    raise InputError(
+                        f"{where} has {'more' if len(row) > width else 'fewer'} fields than the header's {width}. "
+                        "Correct or remove that line, or check data.separator"
+                        + ('; if quotes are escaped as \\", set data.quote=backslash.' if "\\" in text else ".")
+                    )
+                start = self.header.last_line + line + 1
+
+    @contextmanager
+    def _opened(self, skipped_lines: int = 0) -> Iterator[io.TextIOWrapper]:
+        """The text. Its `buffer` is in UTF-8, whatever the file's encoding."""
+        encoding = self.options.encoding
+        try:
+            with pa.input_stream(_unzipped(self.path) if self.path.suffix.lower() == ".zip" else self.path) as stream:
+                file = io.TextIOWrapper(pa.transcoding_input_stream(stream, encoding, "utf-8"), "utf-8")
+                list(islice(file, skipped_lines))
+                yield file
+        except UnicodeError as error:
+            raise self._undecodable() from error
+        except LookupError as error:
+            raise InputError(f"data.encoding={encoding} is not an encoding. Try utf-8, cp1252 or utf-16.") from error
+        except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{self.path} cannot be read ({error}). Check that it is whole and readable.") from error
+
+    def _undecodable(self) -> InputError:
+        fix = "Name its encoding, such as data.encoding=cp1252 or utf-16."
+        return InputError(f"{self.path} is not {self.options.encoding} text. {fix}")
 
 
-def _sniff(path: Path, lines: list[str], header_line: int | None) -> str:
-    """The sniffer's separator, unless another fits the header better: decimal commas and ragged rows mislead it."""
-    import duckdb
-
-    candidates = [";", "\t", ","]
-    with _scratch() as (database, sample), suppress(duckdb.InvalidInputException):
-        sample.write_text("".join([line for line in lines if line.strip()][-20:]), encoding="utf-8")
-        candidates += database.execute(_SNIFF, [_literal(sample)]).fetchall()[0]
-    present = [mark for mark in dict.fromkeys(candidates) if any(mark in line for line in lines)] or [","]
-    return max(present, key=lambda mark: _fit(path, lines, mark, header_line))
-
-
-def _fit(path: Path, lines: list[str], separator: str, header_line: int | None) -> int:
-    """How many rows, from the header on, have the same number of fields, which is more than one."""
-    try:
-        rows = _split(path, lines, separator)
-        first = find_header(path, rows, header_line)
-    except InputError:
-        return 1  # Better to refuse for this reason than to read whole lines as one column.
-    widths = [len(row) for line, row in rows.items() if line >= first]
-    return widths.count(width) if (width := typical_width(widths)) > 1 else 0
-
-
-def _split(path: Path, lines: list[str], separator: str) -> NumberedRows:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-    try:
-        numbered = [(reader.line_num, stripped(row)) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"Line {reader.line_num} of {path} cannot be split ({error}). Check its quotes.") from error
-    return {line: row for line, row in numbered if any(row)}
-
-
-def _copy_plainly(path: Path, encoding: str, copy: Path, header_line: int) -> None:
-    with _decoded(path, encoding) as file, copy.open("w", encoding="utf-8", newline="") as out:
-        out.writelines("#\n" for _ in islice(file, header_line))
-        shutil.copyfileobj(file, out)
-
-
-@contextmanager
-def _decoded(path: Path, encoding: str) -> Iterator[TextIO]:
-    try:
-        with pa.input_stream(str(path)) as stream:
-            yield io.TextIOWrapper(stream, encoding=encoding)
-    except UnicodeError as error:
-        raise _undecodable(path, encoding) from error
-    except LookupError as error:
-        raise InputError(f"data.encoding={encoding} is not an encoding. Try utf-8, cp1252 or utf-16.") from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error}). Check that the file is whole and readable.") from error
-
-
-@contextmanager
-def _scratch() -> Iterator[tuple["DuckDBPyConnection", Path]]:
-    """A database that never goes online, and a place for one temporary file."""
-    import duckdb
-
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    with TemporaryDirectory() as folder, duckdb.connect(config={**offline, "temp_directory": folder}) as database:
-        database.execute("SET enable_progress_bar=false")
-        yield database, Path(folder, "table.csv")
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    import duckdb
-
-    try:
-        yield
-    except (duckdb.Error, OSError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{path} cannot be split into rows ({cause}). Check its quotes and line endings.") from error
-
-
-def _literal(path: Path) -> str:
-    return glob.escape(str(path.absolute()))
-
-
-def _undecodable(path: Path, encoding: str) -> InputError:
-    return InputError(f"{path} is not {encoding} text. Name its encoding, such as data.encoding=cp1252 or utf-16.")
-
-
-def _faulty_line(path: Path, line: int, fault: str, width: int, encoding: str) -> InputError:
-    if "ENCODING" in fault:
-        return _undecodable(path, encoding)
-    causes = {
-        "MISSING COLUMNS": f"has fewer fields than the header's {width}",
-        "TOO MANY COLUMNS": f"has more fields than the header's {width}",
-        "UNQUOTED VALUE": "has a quote that is not closed where its field ends",
-    }
-    cause = causes.get(fault, f"cannot be read ({fault.lower()})")
-    return InputError(f"Line {line} of {path} {cause}. Correct or remove that line, or check data.separator.")
+def _unzipped(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names)} files. Unpack it, and name the table.")
+        return archive.open(names[0])

@@ -1,8 +1,6 @@
 """Dates and times as people spell them. Offsets are converted to UTC."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -10,69 +8,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cosboost.errors import InputError
+from cosboost.workflow.data.tables.spelling import matching, rewritten
 
 TIME = "datetime64[us]"
-DATE_LIKE = r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T, ]+\d\d?[:.]\d\d.*)?$"
-
-_STAMP = (
-    r"(?i)^(?P<day>.+?)(?:(?:T|,?\pZ+(?:at )?)(?P<hour>[01]?\d|2[0-4])[:.](?P<minute>[0-5]\d)"
-    r"(?:[:.](?P<second>[0-5]\d(?:\.\d+)?))?\pZ?(?:(?P<half>[AP])\.?M\.?)? ?(?:Z|UTC|GMT)?"
-    r"(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
-)
-_CLEAR_DAYS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%Y %m", "%b %Y")
+_CLOCK = r"\d\d?[:.]\d\d[\d:.]*\pZ?(?:[AP]\.?M\.?)? ?(?:Z|UTC|GMT)?(?:[-+]\d\d:?(?:\d\d)?)?"
+_STAMP = rf"(?i)^(?P<day>.+?)(?:(?:T|,?\pZ+(?:at )?)(?P<clock>{_CLOCK}))?$"
+_DAYS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%Y %m", "%b %Y")
 _ORDERED_DAYS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
-_MONTH = re.compile(
-    r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b"
-)
+_CLOCKS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "mixed")
+# These turn "Monday, March 4th, 2024" into "Mar 4 2024", and "18.30 GMT+01" into a time on 1 January 1970.
+_PLAIN_DAY = {r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*": "", r"(\d)(st|nd|rd|th)\b": r"\1", r"[-/.,\pZ]+": " "}
+_PLAIN_DAY |= {r"([a-z]{3})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b": r"\1", " $": ""}
+_PLAIN_CLOCK = {r"\pZ+": " ", "(GMT|UTC) ?([-+])": r"\2", r"^(\d+)\.": r"\1:", r"^(\d+:\d\d)\.": r"\1:"}
+_PLAIN_CLOCK |= {"^(.*)$": r"1970-01-01 \1", "-01 24:": "-02 00:"}
 
 
-def parse_times(cells: pa.Array, date_format: str) -> np.ndarray:
+def parse_times(cells: pa.Array, reading: str) -> np.ndarray:
     """The times under one order or pattern, with NaT for a cell that is not a time. ISO 8601 is always read."""
-    with suppress(pa.ArrowInvalid):
-        cells[:50].cast(pa.timestamp("us"))
-        if date_format in _ORDERED_DAYS:
-            return cells.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
     parts = pc.extract_regex(cells, _STAMP)
-    days = pc.struct_field(parts, "day").fill_null("").dictionary_encode()
-    formats = _ORDERED_DAYS.get(date_format, ()) + _CLEAR_DAYS
-    midnights = np.array([_day(text, formats) for text in days.dictionary.to_pylist()], TIME)
-    times = midnights[days.indices.to_numpy()] + _since_midnight(parts)
-    if date_format in _ORDERED_DAYS:
-        return times
-    matched = match_pattern(cells, date_format)
-    return np.where(np.isnat(matched), times, matched)
+    days, clocks = (pc.struct_field(parts, part).fill_null("").dictionary_encode() for part in ("day", "clock"))
+    midnights = match_patterns(rewritten(days.dictionary, _PLAIN_DAY), *_ORDERED_DAYS.get(reading, ()), *_DAYS)
+    since = match_patterns(rewritten(clocks.dictionary, _PLAIN_CLOCK), *_CLOCKS) - np.datetime64("1970-01-01")
+    times = midnights[days.indices.to_numpy()] + since[clocks.indices.to_numpy()]
+    return times if reading in _ORDERED_DAYS else np.where(np.isnat(own := match_patterns(cells, reading)), times, own)
 
 
-def match_pattern(cells: pa.Array, pattern: str) -> np.ndarray:
-    try:
-        return (
-            pd.to_datetime(cells.to_pandas(), format=pattern, errors="coerce", utc=True)
-            .dt.tz_localize(None)
-            .to_numpy(TIME)
-        )
-    except (ValueError, re.error) as error:
-        raise InputError(f"data.date_format={pattern} is not a strptime pattern. Write one like %Y%m%d.") from error
-
-
-def _day(text: str, formats: tuple[str, ...]) -> datetime | None:
-    text = _MONTH.sub(r"\1", _WEEKDAY.sub("", text.lower()))
-    words = re.sub(r"(?<=\d)(st|nd|rd|th)\b|[-/.,\s]", " ", text).split()
-    if 2 <= len(words) <= 3 and any(map(str.isdigit, words)):
-        for day_format in formats:
-            with suppress(ValueError):
-                return datetime.strptime(" ".join(words), day_format)
-    return None
-
-
-def _since_midnight(parts: pa.StructArray) -> np.ndarray:
-    def number(name: str) -> np.ndarray:
-        return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).fill_null(0).to_numpy()
-
-    def says(name: str, letter: str) -> np.ndarray:
-        return pc.starts_with(parts.field(name), letter, ignore_case=True).fill_null(False).to_numpy(False)
-
-    hour = np.where(says("half", "a") | says("half", "p"), number("hour") % 12, number("hour")) + 12 * says("half", "p")
-    offset = np.where(says("sign", "-"), -1, 1) * (60 * number("hours") + number("minutes"))
-    seconds = 60 * (60 * hour + number("minute") - offset) + number("second")
-    return np.round(seconds * 1e6).astype("timedelta64[us]")
+def match_patterns(cells: pa.Array, *patterns: str) -> np.ndarray:
+    """Each cell under the first pattern that fits it."""
+    texts, times = cells.to_pandas(), np.full(len(cells), "NaT", TIME)
+    has_digits = matching(cells, r"\d")  # pandas would take "now" and "today" for times.
+    for pattern in patterns:
+        if not (left := has_digits & np.isnat(times)).any():
+            break
+        try:
+            times[left] = pd.to_datetime(texts[left], format=pattern, errors="coerce", utc=True).to_numpy(TIME)
+        except (ValueError, re.error) as error:
+            raise InputError(f"data.date_format={pattern} is not a strptime pattern. Write one like %Y%m%d.") from error
+    return times

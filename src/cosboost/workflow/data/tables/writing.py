@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from cosboost._utils.files import atomic_write
 from cosboost.errors import InputError
 from cosboost.workflow.data.tables import h5ad
-from cosboost.workflow.data.tables.cells import is_text
+from cosboost.workflow.data.tables.spelling import is_text
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 _NUMBER = r"^ *[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *$"
