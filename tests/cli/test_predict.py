@@ -6,6 +6,7 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import TABLE, TARGETS, config, free_port, logged_runs, make_table, started
@@ -24,7 +25,9 @@ def new(folder):
 
 
 def read(path):
-    return pd.read_csv(path, dtype={"id": str})
+    """With Arrow, since pandas before 3.1 does not read floats exactly."""
+    options = pyarrow.csv.ConvertOptions(column_types={"id": "string"})
+    return pyarrow.csv.read_csv(path, convert_options=options).to_pandas()
 
 
 def test_every_interface_predicts_the_same(cli, new, monkeypatch):
