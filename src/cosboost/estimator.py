@@ -318,6 +318,22 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         """
         self._fitted.save(Path(folder))
 
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole model as an ONNX file, which predicts without cosboost. This needs the `onnx` extra.
+
+        The graph has an input for each feature column, under its name: strings for labels, and float64 for numbers,
+        vectors and times (as seconds since 1970). Features without names are one matrix, `X`. Its output is that of
+        `predict`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A new file, or an earlier export.
+        """
+        from cosboost.model.onnx.export import write_onnx
+
+        write_onnx(self._fitted, Path(path))
+
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Read a saved model. No code in the folder is ever run.

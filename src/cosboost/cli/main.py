@@ -19,6 +19,7 @@ cosboost run data=table data.path=my.csv 'data.targets=[a,b,c]'""",
     "ui": "cosboost ui",
     "predict": """cosboost predict artifacts/model new.csv -o predictions.csv
 cosboost predict runs:/RUN_ID/model new.csv -o predictions.parquet data.decimal=comma""",
+    "export": "cosboost export artifacts/model -o model.onnx",
     "init": "cosboost init my-project --data my.csv --targets a,b,c data.time=date",
     "track": "cosboost track outputs/2027-01-31/09-30-00-000000",
     "stage": "cosboost stage train",
@@ -61,6 +62,10 @@ def parser() -> argparse.ArgumentParser:
         "--verbatim", action="store_true", help="in a CSV, leave ids that look like formulas as they are"
     )
     predict.add_argument("overrides", nargs="*", metavar="data.KEY=VALUE", help="how to read the table")
+
+    export = command("export", "write a model as an ONNX file, which predicts without cosboost")
+    export.add_argument("model", metavar="MODEL", help="a model folder, a run folder or an MLflow URI")
+    export.add_argument("-o", "--out", type=Path, required=True, help="an .onnx file")
 
     init = command("init", "make a git + DVC project of your own")
     init.add_argument("folder", metavar="DIR", type=Path)

@@ -19,7 +19,7 @@ def predict(
     verbatim: bool,
     overrides: list[str],
 ) -> None:
-    loaded = _load(model)
+    loaded = load_model(model)
     reading = dict(loaded.notes.get("reading", {}))
     trained = Dialect(**reading.pop("dialect", {}))
     options = ReadOptions(**reading)
@@ -34,7 +34,7 @@ def predict(
     print(*summary, sep="\n")
 
 
-def _load(model: str) -> FittedModel:
+def load_model(model: str) -> FittedModel:
     if model.startswith(("runs:/", "models:/")):
         from cosboost.workflow.tracking.models import download_model
 

@@ -131,10 +131,16 @@ class ColumnSchema:
         parts = self._parts(table if isinstance(table, pd.DataFrame) else pd.DataFrame(table))
         return np.concatenate([(part.toarray() if is_sparse(part) else part).T for part in parts], dtype=np.float64).T
 
+    def codes(self, i: int, column: pd.Series) -> Vector:
+        """The numbers for the labels of the text column `i`."""
+        (codes, labels), ranks = factorize(column), self._ranks[i]
+        found = [ranks[label] if label in ranks else ranks.get(normalised_label(label), np.nan) for label in labels]
+        return np.array([*found, ranks["NA"] if i in self.gap_is_na else np.nan], np.float64)[codes]
+
     def count_known_labels(self, table: pd.DataFrame) -> dict[int, tuple[int, int]]:
         """For each text column of an aligned table: the cells whose label is known, and the cells with any label."""
         labelled = {i: table.iloc[:, i].dropna() for i, labels in self.categories.items() if labels}
-        return {i: (int(np.isfinite(self._codes(i, column)).sum()), len(column)) for i, column in labelled.items()}
+        return {i: (int(np.isfinite(self.codes(i, column)).sum()), len(column)) for i, column in labelled.items()}
 
     def _parts(self, frame: pd.DataFrame) -> list[Any]:
         """The numbers, as matrices to be joined side by side."""
@@ -152,7 +158,7 @@ class ColumnSchema:
                 if self.kinds[i] == "vector":
                     parts.append(as_matrix(column, self.widths[i]))
                 elif self.kinds[i] == "text":
-                    parts.append(self._codes(i, column)[:, None])
+                    parts.append(self.codes(i, column)[:, None])
                 elif self.kinds[i] == "number":
                     parts.append(self._without_missing(as_numbers(column))[:, None])
                 else:
@@ -179,11 +185,6 @@ class ColumnSchema:
             | {label: rank for rank, label in enumerate(labels)}
             for i, labels in self.categories.items()
         }
-
-    def _codes(self, i: int, column: pd.Series) -> Vector:
-        (codes, labels), ranks = factorize(column), self._ranks[i]
-        found = [ranks[label] if label in ranks else ranks.get(normalised_label(label), np.nan) for label in labels]
-        return np.array([*found, ranks["NA"] if i in self.gap_is_na else np.nan])[codes]
 
     def _times(self, i: int, column: pd.Series) -> pd.DatetimeIndex:
         if (zoned := self.zoned.get(i)) is not None and has_time_zone(column) == (not zoned):
