@@ -48,10 +48,11 @@ def test_groups_are_honoured():
     assert cosine_score(Y[1500:], trained(y).predict(X[1500:])) < 0
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")  # LightGBM 4.6 has no other.
 @pytest.mark.parametrize("factor", [0.001, 1000])
 def test_early_stopping_follows_the_cosine_in_any_units(factor):
     objective, y = CosineObjective(center=True), Y * factor
-    watched = {"eval_X": X[1500:], "eval_y": y[1500:], "eval_metric": objective.evaluate}
+    watched = {"eval_set": [(X[1500:], y[1500:])], "eval_metric": objective.evaluate}
     model, alone = (
         lightgbm.LGBMRegressor(objective=objective, n_estimators=500, n_jobs=1, verbosity=-1, **metric).fit(
             X[:1500], y[:1500], callbacks=[lightgbm.early_stopping(10, verbose=False)], **watched

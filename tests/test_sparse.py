@@ -31,10 +31,10 @@ FORMS = {
     ),
     "pandas": pd.DataFrame.sparse.from_spmatrix,
     "pandas, partly dense": lambda X: (
-        pd.DataFrame.sparse.from_spmatrix(X).assign(**{"399": X[:, 399].toarray()}).drop(columns=399)
+        pd.DataFrame.sparse.from_spmatrix(X).assign(**{"399": X.toarray()[:, 399]}).drop(columns=399)
     ),
     "sparse vectors": lambda X: as_column(X).to_frame("words"),
-    "lists": lambda X: pd.DataFrame({"first": X[:, 0].toarray(), "rest": list(X[:, 1:].toarray())}),
+    "lists": lambda X: pd.DataFrame({"first": X.toarray()[:, 0], "rest": list(X[:, 1:].toarray())}),
 }
 
 
@@ -76,7 +76,7 @@ def test_a_very_wide_table_is_never_made_dense():
 
 
 def test_trees_learn_what_two_sparse_features_mean_together():
-    first, second = (X[:, j].toarray() > 0 for j in (2, 3))
+    first, second = (X.toarray()[:, j] > 0 for j in (2, 3))
     y = np.column_stack([np.where(first ^ second, 1, -1), np.full(len(first), 0.3)])
     assert CosineRegressor().fit(X[:1200], y[:1200]).score(X[1200:], y[1200:]) > 0.95
 

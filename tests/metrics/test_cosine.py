@@ -32,7 +32,7 @@ def test_weighted_cosine_is_scipys():
 
 
 def test_centred_forms_are_pearson():
-    assert cosine_score(TRUE, PRED, center=True) == approx(pearsonr(TRUE, PRED, axis=1)[0].mean())
+    assert cosine_score(TRUE, PRED, center=True) == approx(np.mean([r for r, _ in map(pearsonr, TRUE, PRED)]))
     assert cosine_score(T, P, center=True) == approx(pearsonr(T, P)[0])
     by_group = [pearsonr(T[g == GROUPS], P[g == GROUPS])[0] for g in "wxyz"]
     assert cosine_score(T, P, groups=GROUPS, center=True) == approx(np.mean(by_group))

@@ -18,7 +18,7 @@ from cosboost.training.least_squares import LeastSquares, Penalty
 def solved(n_dense, n_sparse, gaps, n_outputs=3, threads=1):
     rng = np.random.default_rng(0)
     dense = rng.uniform(-1, 2, (n_dense, 300)).astype(np.float32)
-    blocks = [sparse.random_array((300, n_sparse), density=0.02, rng=rng)] if n_sparse else []
+    blocks = [sparse.random_array((300, n_sparse), density=0.02, random_state=rng)] if n_sparse else []
     features = Features.of(dense, blocks)
     X = np.hstack([dense.T, *(block.toarray() for block in blocks)])
     y = X @ rng.normal(size=(X.shape[1], n_outputs)) + rng.normal(size=(300, n_outputs))

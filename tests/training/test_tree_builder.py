@@ -72,7 +72,9 @@ def test_the_second_of_two_trees_learns_what_the_first_leaves():
 
 def test_rows_with_sparse_features_reach_the_leaves_that_lightgbm_finds():
     rng = np.random.default_rng(5)
-    table = sparse.random_array((3000, 40), density=0.1, rng=rng, data_sampler=rng.standard_normal, format="csr")
+    table = sparse.random_array(
+        (3000, 40), density=0.1, random_state=rng, data_sampler=rng.standard_normal, format="csr"
+    )
     table.data[::50] = np.nan
     X = Features.of(features(0, False).dense[:2], [table])
     learner = TreeLearner(BinnedFeatures(X, np.arange(42), {}, 255), {"num_leaves": 40, "min_child_samples": 5})

@@ -41,7 +41,7 @@ def write_folder(folder: Path, contents: Contents) -> None:
         draft.mkdir()
         # Rounded leaves compress to a tenth, whereas floats only take time.
         has_rounded = any(array.dtype == np.int8 for array in contents.arrays.values())
-        (np.savez_compressed if has_rounded else np.savez)(draft / ARRAYS, allow_pickle=False, **contents.arrays)
+        (np.savez_compressed if has_rounded else np.savez)(draft / ARRAYS, **contents.arrays)
         write_json(draft / SCALER, contents.scaler)
         digests = {name: _digest((draft / name).read_bytes()) for name in (ARRAYS, SCALER)}
         write_json(draft / MODEL, contents.description | {"files": digests})

@@ -85,7 +85,7 @@ class Dataset:
             draft.mkdir()
             save_frame(self.table, draft / "table.parquet")
             rows = {f"{part}{i}": getattr(fold, part) for i, fold in enumerate(self.folds) for part in PARTS}
-            np.savez(draft / "rows.npz", allow_pickle=False, blocks=self.blocks, **rows)
+            np.savez(draft / "rows.npz", blocks=self.blocks, **rows)
             description = {"roles": asdict(self.roles), "n_folds": len(self.folds), "facts": asdict(self.facts)}
             (draft / "dataset.json").write_text(json.dumps(description, indent=1))
 

@@ -54,7 +54,7 @@ def test_sparse_counts_as_features_are_matched_by_gene(cli, refused):
 
 
 def test_a_sparse_feature_is_never_dense(folder):
-    counts = sparse.random_array((2000, 50_000), density=2e-4, format="csr", rng=0)  # 800 MB if it were
+    counts = sparse.random_array((2000, 50_000), density=2e-4, format="csr", random_state=0)  # 800 MB if it were
     obs, var = pd.DataFrame(index=names("cell", 2000)), pd.DataFrame(index=names("g", 50_000))
     protein = counts @ np.random.default_rng(0).normal(size=(50_000, 3))
     anndata.AnnData(counts, obs, var, obsm={"protein": protein}).write_h5ad("cells.h5ad")
