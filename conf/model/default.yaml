@@ -16,5 +16,8 @@ extra_trees: null
 n_jobs: null
 random_state: null
 
+# After scoring, train the kept model again on every row, with the rounds and settings already chosen.
+refit: false
+
 # Train across a Dask cluster: its scheduler's address. See docs/clusters.md.
 dask: null

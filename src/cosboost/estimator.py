@@ -1,7 +1,7 @@
 """The scikit-learn estimator."""
 
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,11 +21,12 @@ from cosboost.model.fitted import FittedModel
 from cosboost.model.scaling import Scaling
 from cosboost.scalers.fitting import Method
 from cosboost.scalers.target_scaler import TargetScaler, as_transformer
+from cosboost.training.choices import members_of
 from cosboost.training.objectives import ObjectiveName
 from cosboost.training.objectives.differences import Scheme
 from cosboost.training.objectives.losses import Loss
 from cosboost.training.params import Preset, StartKind, Trees
-from cosboost.training.settings import TrainingSettings
+from cosboost.training.settings import OWN_LOSS, TrainingSettings
 from cosboost.training.trainer import LabelledData, Trainer, TrainingResult
 
 
@@ -230,6 +231,8 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
     ) -> Self:
         """Train again on more rows, with the scaler, the kind of ridge fit and the rounds that `fit` chose.
 
+        This also works on a loaded model. Only these rows are learnt from, and labels that are new in them count.
+
         Parameters
         ----------
         X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
@@ -243,14 +246,12 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         -------
         self : CosineRegressor
         """
-        model = self._fitted
-        if not hasattr(self, "_members"):
-            raise InputError("A loaded model cannot be refitted. Call fit instead.")
-        trainer, data = (
-            Trainer(self._settings(), model.encoder, model.scaling),
-            LabelledData(X, y, sample_weight, groups),
-        )
-        self._model, self._members = trainer.refit(TrainingResult(model, self._members), data)
+        model = replace(self._fitted, learnt_from=None)
+        earlier = TrainingResult(model, getattr(self, "_members", None) or members_of(model))
+        if str(self.objective).startswith(OWN_LOSS):
+            raise InputError("A saved model does not hold your own loss. Give it again: set_params(objective=loss).")
+        trainer = Trainer(self._settings(), model.encoder, model.scaling)
+        self._model, self._members = trainer.refit(earlier, LabelledData(X, y, sample_weight, groups))
         return self
 
     def predict(self, X: Any) -> Matrix:

@@ -189,6 +189,11 @@ def test_the_evaluate_stage_reads_what_the_earlier_stages_stored(cli, project):
     assert "the linear model" in Path("artifacts/report.html").read_text("utf-8")
 
 
+def test_a_project_takes_a_setting_that_its_config_lacks(cli, refused, project):
+    assert "write +model.refit" in refused("run", "model.refit=true")
+    assert "The kept model learnt from all" in cli("run", "+model.refit=true")
+
+
 def test_run_uses_the_config_of_a_project(cli, project):
     cli("run", "hydra.run.dir=again")
     assert metrics("again")["rows_used"] == metrics("artifacts")["rows_used"]

@@ -106,7 +106,8 @@ def explained() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         text = re.split(r"Config search path:|\nSee https?://|\n\s+full_key|To append to your config", str(error))[0]
         if key := re.match(r"Could not override '([^']+)'", text):
-            raise InputError(f"{key[1]} is not a setting. `cosboost run --show` lists them.") from None
+            fix = f"`cosboost run --show` lists them. For one that is newer than your conf/, write +{key[1]}."
+            raise InputError(f"{key[1]} is not a setting. {fix}") from None
         if isinstance(error, OverrideParseException):
             fix = """Put odd names in quotes, as in "data.targets=['r[1]','r[2]']", and give their weights as a list."""
             raise InputError(f"The value of {error.override.partition('=')[0]} cannot be parsed. {fix}") from None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,14 @@ from cosboost.model.schema import row_slice
 
 MIN_ROWS_FOR_THREADS = 2048
 BLOCK_CELLS = 2**22  # of features and predictions that one thread holds at a time
+_CHOICES = "choices."  # begins the names of their arrays
+
+
+class Choices(NamedTuple):
+    """What the validation rows chose. Only `refit` reads them."""
+
+    values: dict[str, Any]  # for JSON
+    arrays: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,9 @@ class FittedModel:
     best_iteration: int
     learning_curve: list[tuple[int, float]]  # (round, validation cosine)
     importances: Vector  # for each input column
+    choices: Choices | None  # Format 1 had none.
     notes: dict[str, Any] = field(default_factory=dict)  # the pipeline's id column and reading settings
+    learnt_from: str | None = None  # the pipeline's sentence on which rows of its table those were
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Matrix:
         """In the targets' own units, always (n_samples, n_outputs)."""
@@ -74,11 +84,15 @@ class FittedModel:
             "flat_": self.flat,
             "best_iteration_": self.best_iteration,
             "learning_curve_": self.learning_curve,
+            "learnt_from_": self.learnt_from,
             "notes_": self.notes,
             "params_": self.params,
         }
         description = {"parameters": self.requested_params, "features": features, **predictor, "facts": facts}
         arrays = encoder_arrays | predictor_arrays | {"importances": self.importances}
+        if self.choices:
+            description["choices"] = self.choices.values
+            arrays |= {_CHOICES + name: array for name, array in self.choices.arrays.items()}
         storage.write_folder(folder, storage.Contents(description, self.scaling.to_dict(), arrays))
 
     @classmethod
@@ -91,6 +105,7 @@ class FittedModel:
             sizes = len(encoder.dense), len(encoder.sparse_scale), scaling.n_outputs
             if not (encoder.is_valid() and predictor.is_valid(*sizes)):
                 raise ValueError("its arrays do not fit together")
+            chosen = {name.removeprefix(_CHOICES): arrays[name] for name in arrays if name.startswith(_CHOICES)}
             return cls(
                 encoder,
                 predictor,
@@ -101,5 +116,7 @@ class FittedModel:
                 best_iteration=facts["best_iteration_"],
                 learning_curve=[(rounds, score) for rounds, score in facts["learning_curve_"]],
                 importances=arrays["importances"],
+                choices=Choices(description["choices"], chosen) if "choices" in description else None,
                 notes=facts["notes_"],
+                learnt_from=facts.get("learnt_from_"),
             )

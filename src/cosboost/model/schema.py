@@ -1,7 +1,7 @@
 """A table's columns, and how they become numbers: the same in every batch."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, Self, get_args
@@ -62,6 +62,16 @@ class ColumnSchema:
         # pandas reads the text NA as a gap. Where training had no gaps, a later one most likely was that label.
         gap_is_na = tuple(i for i, column in texts.items() if "NA" in categories[i] and not column.hasnans)
         return cls(column_names(table), kinds, categories, widths, missing, zoned, gap_is_na)
+
+    def with_labels_of(self, X: Any) -> Self:
+        """With the common labels that only `X` has. They come last, so that the others keep their numbers."""
+        if not self.categories:
+            return self
+        table, categories = pd.DataFrame(self.align(X)), {}
+        for i, known in self.categories.items():
+            labels = pd.Series(_common_labels(count_labels(table.iloc[:, i])), dtype=object)
+            categories[i] = [*known, *labels[np.isnan(self.codes(i, labels))]]
+        return replace(self, categories=categories)
 
     def to_dict(self) -> dict[str, Any]:
         saved = {name: getattr(self, name) for name in ("names", "kinds", "missing", "gap_is_na")}

@@ -14,6 +14,7 @@ from cosboost.training.objectives.losses import Loss
 from cosboost.training.params import BoostingParams, Preset, StartKind, TableSize, Trees, automatic_params
 
 MIN_ROWS = 10  # to learn more than a constant from
+OWN_LOSS = "own loss: "  # and its name, in saved settings
 CHOICES = {"objective": ObjectiveName, "scheme": Scheme, "trees": Trees, "preset": Preset, "start": StartKind}
 RANGES: dict[str, tuple[type, float, float]] = {
     "n_estimators": (Integral, 0, 1e7),
@@ -80,7 +81,7 @@ class TrainingSettings:
         """As plain values. A user's loss is only needed to train, so it appears by name."""
         plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in vars(self).items()}
         if callable(self.objective):
-            plain["objective"] = f"own loss: {getattr(self.objective, '__name__', type(self.objective).__name__)}"
+            plain["objective"] = OWN_LOSS + getattr(self.objective, "__name__", type(self.objective).__name__)
         return plain
 
     def as_used(self, params: BoostingParams) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from cosboost.model.fitted import FittedModel
 from cosboost.model.predictor import Predictor
 from cosboost.model.scaling import Scaling
 from cosboost.training.batches import VALIDATION_SHARE, RowSelection
+from cosboost.training.choices import choices_of
 from cosboost.training.ensemble import EnsembleTrainer
 from cosboost.training.length import fit_length
 from cosboost.training.member import Member
@@ -76,7 +77,8 @@ class Trainer:
 
     def refit(self, earlier: TrainingResult, data: LabelledData) -> TrainingResult:
         """Train on other rows, by the choices that the validation rows made in `fit`."""
-        return self._retrain(earlier, self._encode(data))
+        trainer = replace(self, encoder=replace(self.encoder, schema=self.encoder.schema.with_labels_of(data.X)))
+        return trainer._retrain(earlier, trainer._encode(data))
 
     def _train(self, train: RowSelection, valid: RowSelection, flat: bool) -> TrainingResult:
         with self._ensemble(train, self._is_non_negative(train, valid)) as ensemble:
@@ -89,7 +91,7 @@ class Trainer:
         with self._ensemble(rows, before.non_negative and self._is_non_negative(rows), before.target_basis) as ensemble:
             members = ensemble.retrain(earlier.members)
             predictor = replace(ensemble.averaged(members), length=before.length, offset=before.offset)
-        return TrainingResult(replace(earlier.model, predictor=predictor), members)
+        return TrainingResult(replace(earlier.model, encoder=self.encoder, predictor=predictor), members)
 
     @contextmanager
     def _ensemble(
@@ -127,6 +129,7 @@ class Trainer:
             best_iteration=first.n_rounds,
             learning_curve=first.curve,
             importances=self._importances(members),
+            choices=choices_of(members, predictor),
         )
 
     def _importances(self, members: list[Member]) -> Vector:

@@ -116,6 +116,7 @@ class ModelConfig(Section):
 
     model_config = ConfigDict(extra="allow")
     dask: str | None
+    refit: bool = False  # The conf/ of a project from release 0.1.0 lacks it.
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -123,7 +124,7 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _known(self) -> Self:
-        known = {*CHOICES, *RANGES, "extra_trees"} - {"objective", "scheme"}
+        known = {*CHOICES, *RANGES, "extra_trees", "refit"} - {"objective", "scheme"}
         for name in (self.model_extra or {}).keys() - known:
             raise InputError(f"model.{name} is not a setting.{suggestion(name, known)}")
         check_parameters(self.parameters, prefix="model.")

@@ -64,6 +64,7 @@ def test_two_workers_give_the_sums_of_one_process(folder, two_workers, capsys):
     assert test["_row"].is_unique and test["_time"].min() - valid["_time"].max() == pd.Timedelta("3D")
     train = table[table["day"] < valid["_time"].min() - pd.Timedelta("2D")].dropna(subset=TARGETS, how="all")
     assert model.scaler_.scale_ == approx(TargetScaler("standard").fit(train[TARGETS]).scale_, rel=1e-12)
+    assert f"the {len(train):,} training rows, up to {train['day'].max():%Y-%m-%d}." in model._model.learnt_from
     scored = table.iloc[test["_row"]].assign(batch=2)
     assert model.score(scored, scored) == approx(together["cosine"])
 
@@ -113,7 +114,8 @@ def test_one_process_and_dask_refuse_alike(folder, two_workers, overrides, messa
 
 
 @pytest.mark.parametrize(
-    "setting", ["split=cv", "scaler=geometric_median", "model=per_output", "data.group=site", "data.drop=[]"]
+    "setting",
+    ["split=cv", "scaler=geometric_median", "model=per_output", "model.refit=true", "data.group=site", "data.drop=[]"],
 )
 def test_what_dask_cannot_do_is_refused(folder, two_workers, setting):
     write_parts(make_table().assign(vector=[[1, 2]] * 600))

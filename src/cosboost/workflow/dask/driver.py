@@ -78,6 +78,7 @@ def _refuse_unsupported(config: Config, plan: LoadPlan) -> None:
         "the geometric_median scaler": "geometric_median" in (config.scaler.method, config.evaluate.reference.scaler),
         "scaler.calibrate": config.scaler.calibrate,
         "model=per_output": parameters.get("trees") == "per_output",
+        "model.refit": config.model.refit,
         "model=best": parameters.get("preset") == "best",
     }
     for what in filter(unsupported.get, unsupported):

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cosboost._utils.typing import Index
@@ -11,19 +13,22 @@ from cosboost.model.encoder import FeatureEncoder
 from cosboost.model.fitted import FittedModel
 from cosboost.model.scaling import Scaling
 from cosboost.training.settings import TrainingSettings
-from cosboost.training.trainer import LabelledData, Trainer
+from cosboost.training.trainer import LabelledData, Trainer, TrainingResult
 from cosboost.workflow.config import ModelConfig, ObjectiveConfig
 from cosboost.workflow.data.dataset import Dataset
 from cosboost.workflow.runs.folder import TrainOutput
 from cosboost.workflow.runs.predictions import Predictions
+from cosboost.workflow.stages.learnt_from import learnt_from
 
 
 def train(dataset: Dataset, scalings: list[Scaling], objective: ObjectiveConfig, model: ModelConfig) -> TrainOutput:
     settings = TrainingSettings(dataset.roles.center, objective.name, objective.scheme, **model.parameters)
     models = FoldModels(dataset, scalings, settings)
-    final = replace(models.final(), notes=_notes(dataset))
     valid = models.validation_predictions()
-    return TrainOutput(final, valid, models.test_predictions() if dataset.has_test_rows else valid)
+    test = models.test_predictions() if dataset.has_test_rows else valid
+    rows = np.arange(len(dataset.table)) if model.refit else dataset.fitting_rows[-1]
+    kept = replace(models.kept(rows), notes=_notes(dataset), learnt_from=learnt_from(dataset, rows))
+    return TrainOutput(kept, valid, test)
 
 
 def _notes(dataset: Dataset) -> dict[str, Any]:
@@ -42,35 +47,40 @@ class FoldModels:
     dataset: Dataset
     scalings: list[Scaling]
     settings: TrainingSettings
-    _final: FittedModel | None = None
 
-    def final(self) -> FittedModel:
-        """The model that is kept."""
-        self._final = self._final or self._fit(len(self.dataset.folds) - 1)
-        return self._final
+    def kept(self, rows: Index) -> FittedModel:
+        """The last fold's model, refitted if these rows are more than its own."""
+        model = self._final.model
+        if len(rows) == len(self.dataset.fitting_rows[-1]):
+            return model
+        return Trainer(self.settings, model.encoder, model.scaling).refit(self._final, self._data(rows)).model
 
     def validation_predictions(self) -> Predictions:
         """On the validation rows; under cross-validation, out of fold."""
         *folds, final = self.dataset.folds
         if not folds:
-            return self._predictions([(0, self.final(), final.valid)])
-        return self._predictions([(k, self._fit(k), fold.test) for k, fold in enumerate(folds)])
+            return self._predictions([(0, self._final.model, final.valid)])
+        return self._predictions([(k, self._fit(k).model, fold.test) for k, fold in enumerate(folds)])
 
     def test_predictions(self) -> Predictions:
         """On the test rows; under cross-validation without a test file, out of fold."""
         if not self.dataset.has_test_rows:
             return self.validation_predictions()
         *folds, final = self.dataset.folds
-        return self._predictions([(len(folds), self.final(), final.test)])
+        return self._predictions([(len(folds), self._final.model, final.test)])
 
-    def _fit(self, k: int) -> FittedModel:
+    @cached_property
+    def _final(self) -> TrainingResult:
+        return self._fit(len(self.dataset.folds) - 1)
+
+    def _fit(self, k: int) -> TrainingResult:
         dataset, fold, all_rows = self.dataset, self.dataset.folds[k], self.dataset.fitting_rows[k]
         encoder = dataset.encoder or fit_encoder(dataset.X(all_rows), dataset.facts.reading["missing"])
         trainer = Trainer(self.settings, encoder, self.scalings[k], dataset.communicator)
         result = trainer.fit(self._data(fold.train), self._data(fold.valid))
         if len(all_rows) > len(fold.train):  # The last model of a cross-validation learns from every row.
             result = trainer.refit(result, self._data(all_rows))
-        return result.model
+        return result
 
     def _data(self, rows: Index) -> LabelledData:
         return LabelledData(
