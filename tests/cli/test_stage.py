@@ -58,6 +58,10 @@ def test_repro_misses_no_edit_and_repeats_no_work(cli, tmp_path):
     assert repro() == ["train", "evaluate"]
     edit("conf/config.yaml", "    scaler: auto", "    scaler: standard")
     assert repro() == ["evaluate"] and len(logged_runs()) == 3
+    scores = metrics("artifacts")
+    edit("conf/model/default.yaml", "refit: false", "refit: true")
+    assert "The kept model learnt from all 600 rows" in shell("dvc", "repro").stdout
+    assert metrics("artifacts") == scores
 
     make_table(seed=1).to_csv("data/other.csv", index=False)
     edit("conf/data/own.yaml", "table.csv", "other.csv")

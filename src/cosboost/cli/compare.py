@@ -20,6 +20,8 @@ def report(sweep: Sweep, tracker: Tracker) -> None:
         job.folder.refuse_mixed()
     result = comparison.compare(sweep)
     print(f"\n{comparison_report.text(result)}")
+    if learnt_from := result.jobs[0].folder.learnt_from:
+        print(f"{result.jobs[0].name}: {learnt_from}")
     files = comparison_report.save(result, sweep)
     print(f"Table and plots: {files[0].parent}", flush=True)
     tracker.call(runs.log_comparison, sweep.parent, files, result.jobs[0].name)

@@ -42,7 +42,7 @@ def _run_once(settings: dict[str, Any], config: DictConfig, tracker: Tracker) ->
             from cosboost.workflow import experiment
 
             metrics = experiment.run(settings, folder.path)
-        print(f"\n{result_table(metrics)}\n\nRun folder: {folder.path}", flush=True)
+        print(f"\n{result_table(metrics)}\n{folder.learnt_from}\n\nRun folder: {folder.path}", flush=True)
         run_id = tracker.call(runs.log_run, folder, settings, " ".join(config.hydra.overrides.task) or "default")
     print(f"MLflow run: {run_id} (see it with: cosboost ui)")
 

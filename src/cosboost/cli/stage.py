@@ -82,7 +82,7 @@ def _track() -> None:
     from cosboost.cli.track import track
     from cosboost.workflow.reports.summary import result_table
 
-    print(f"\n{result_table(FOLDER.read('metrics.json'))}\n")
+    print(f"\n{result_table(FOLDER.read('metrics.json'))}\n{FOLDER.learnt_from}\n")
     FOLDER.save_config(PARAMS.read_text("utf-8"))
     track(FOLDER.path, f"dvc {os.environ.get('DVC_EXP_NAME', 'repro')}")
 

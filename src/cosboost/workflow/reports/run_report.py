@@ -32,6 +32,7 @@ def write_report(folder: RunFolder, evaluation: Evaluation, model: FittedModel) 
         score=evaluation.metrics["cosine"],
         settings=_settings(evaluation, model),
         verdict=verdict(evaluation.metrics),
+        learnt_from=model.learnt_from,
         key_figures=_key_figures(evaluation),
         plots=plots,
         summary=evaluation.facts.summary,
@@ -42,7 +43,8 @@ def write_report(folder: RunFolder, evaluation: Evaluation, model: FittedModel) 
     for name, svg, _ in plots:
         folder.write(f"plots/{name}.svg", svg)
     folder.write("report.html", page)
-    folder.save_scores(evaluation.metrics, evaluation.details(), [*tables, *(f"{name}.svg" for name, _, _ in plots)])
+    details = evaluation.details() | {"learnt_from": model.learnt_from}
+    folder.save_scores(evaluation.metrics, details, [*tables, *(f"{name}.svg" for name, _, _ in plots)])
 
 
 def _settings(evaluation: Evaluation, model: FittedModel) -> list[str]:

@@ -64,6 +64,11 @@ class RunFolder:
     def is_complete(self) -> bool:
         return (self / "metrics.json").is_file()
 
+    @property
+    def learnt_from(self) -> str:
+        """A sentence on which rows the model learnt from. Release 0.1.0 wrote none."""
+        return self.read("details.json").get("learnt_from") or ""
+
     def locked(self) -> AbstractContextManager[object]:
         """Keeps other processes from changing the run. It can be nested."""
         from filelock import FileLock  # It imports asyncio, which `cosboost predict` starts without.

@@ -27,6 +27,7 @@ def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str
 
     metrics, details = folder.read("metrics.json"), folder.read("details.json")
     tags = {"data_hash": details["data_hash"], "result_hash": result_hash(folder, config)}
+    tags |= {"learnt_from": folder.learnt_from} if folder.learnt_from else {}
     with store.connected(f"The run is safe; log it later with: cosboost track {folder.path}") as (client, experiment):
         run = _create(client, experiment, name, parent, tags)
         try:
