@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The installer compiles no bytecode, since most modules are never imported. So Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-browser test-install test-docs test-offline test-cluster studies benchmark \
+.PHONY: run test lint test-browser test-install test-docs test-offline test-cluster test-floors studies benchmark \
 	benchmark-features benchmark-commands lock
 
 run: $(ENV)
@@ -48,6 +48,14 @@ test-offline: $(DEV)
 test-cluster: $(DEV)
 	$(call debian,iproute2 munge postgresql slurm-client slurmctld slurmd)
 	$(OFFLINE) pytest -q -s tests/system/test_slurm.py tests/system/test_dask.py
+
+# The lowest versions that pyproject.toml allows, in an environment of their own. All have wheels only for Python 3.11.
+test-floors:
+	$(PYTHON) -m venv --clear .venv-floors
+	.venv-floors/bin/python scripts/install.py --resolution lowest-direct --editable '.[anndata,onnx]' \
+		'onnxruntime>=1.20' 'openpyxl>=3.1.5' 'pytest>=8.3' 'pytest-xdist>=3.6'
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/kernels .venv-floors/bin/pytest -q -n 2 --dist worksteal --disable-warnings \
+		$(addprefix --ignore=tests/,cli released workflow/dask workflow/runs workflow/tracking test_install_script.py)
 
 studies: $(ENV)
 	$(BIN)/dvc repro --recursive pipelines
