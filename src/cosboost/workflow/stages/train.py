@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,6 +46,7 @@ class FoldModels:
     dataset: Dataset
     scalings: list[Scaling]
     settings: TrainingSettings
+    _last: TrainingResult | None = None  # cached_property's lock would deadlock Dask workers that share a process.
 
     def kept(self, rows: Index) -> FittedModel:
         """The last fold's model, refitted if these rows are more than its own."""
@@ -69,9 +69,10 @@ class FoldModels:
         *folds, final = self.dataset.folds
         return self._predictions([(len(folds), self._final.model, final.test)])
 
-    @cached_property
+    @property
     def _final(self) -> TrainingResult:
-        return self._fit(len(self.dataset.folds) - 1)
+        self._last = self._last or self._fit(len(self.dataset.folds) - 1)
+        return self._last
 
     def _fit(self, k: int) -> TrainingResult:
         dataset, fold, all_rows = self.dataset, self.dataset.folds[k], self.dataset.fitting_rows[k]
