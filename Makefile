@@ -49,7 +49,7 @@ test-cluster: $(DEV)
 	$(call debian,iproute2 munge postgresql slurm-client slurmctld slurmd)
 	$(OFFLINE) pytest -q -s tests/system/test_slurm.py tests/system/test_dask.py
 
-# The lowest versions that pyproject.toml allows, in an environment of their own. All have wheels only for Python 3.11.
+# The lowest versions that pyproject.toml allows, in an environment of their own. Some have no wheels after Python 3.11.
 test-floors:
 	$(PYTHON) -m venv --clear .venv-floors
 	.venv-floors/bin/python scripts/install.py --resolution lowest-direct --editable '.[anndata,onnx]' \
