@@ -64,3 +64,20 @@ def test_neither_the_model_folder_nor_the_mlflow_model_holds_a_row_or_a_rare_lab
     cli("run", "data=table", "data.path=table.csv", "data.targets=[a,b]", f"model={preset}", "hydra.run.dir=out")
     assert_holds_no_row("out/model", table)
     assert_holds_no_row(download_artifacts(f"runs:/{logged_runs()[0].info.run_id}/model", dst_path="logged"), table)
+
+
+def test_the_centres_and_their_seed_do_not_reveal_the_only_row_with_a_flag():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(2000, 6)), np.arange(2000) == 77])
+    y = np.sin(0.5 * X[:, :6] @ rng.normal(size=(6, 3))) + 0.1 * rng.normal(size=(2000, 3))
+    model = CosineRegressor().fit(X, y)._model
+    terms, projection, centres = basis = model.predictor.smooth_models[0].basis
+    points = np.linalg.solve(projection, centres.T).T
+
+    draws = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).standard_normal(20_000), points.size)
+    replayed = draws[np.argmax(draws[:, ::7] @ (points[:, 0] - points[:, 0].mean()))].reshape(points.shape)
+    solution, residuals, *_ = np.linalg.lstsq(np.column_stack([np.ones(len(points)), replayed]), points)
+    assert residuals.max() < 1e-3, "The draws were not found, so this would test nothing."
+    mean, covariance, flag = solution[0], solution[1:].T @ solution[1:], terms[:, 0] == 6
+    guess, row = mean + covariance[flag][0] / mean[flag], basis.evaluate(model.encoder.encode(X), 77, 1)[:7, 0]
+    assert np.abs(guess - row)[~flag].max() > 0.3

@@ -3,9 +3,11 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
+from cosboost import CosineRegressor
 from cosboost._utils.communicator import LOCAL
 from cosboost.metrics.vectors import VectorLayout
 from cosboost.model.encoder import FeatureEncoder
+from cosboost.training import rbf
 from cosboost.training.batches import Batch
 from cosboost.training.params import TableSize, automatic_params
 from cosboost.training.ridge import RidgeSearch
@@ -72,3 +74,31 @@ def test_features_that_matter_get_a_lower_penalty():
     X = rng.normal(size=(400, 100))
     penalties = search(X, X[:, :4] + rng.normal(size=(400, 4)), "linear")[0].penalty.terms
     assert 5 * penalties[:4].max() < np.median(penalties)
+
+
+def test_a_stray_code_in_an_idle_feature_leaves_predictions_useful():
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(2500, 6))
+    y = np.sin(0.7 * X[:, :4] @ rng.normal(size=(4, 3))) + 0.07 * rng.normal(size=(2500, 3))
+    model = CosineRegressor().fit(X[:2000], y[:2000])
+    X[:, 5] = -999
+    assert model.score(X[2000:], y[2000:]) > 0.9
+
+
+def test_a_curve_along_a_mixture_of_features_is_fitted_better_than_by_a_scale_for_each(monkeypatch):
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(3000, 20))
+    z = X @ np.linalg.qr(rng.normal(size=(20, 2)))[0]
+    y = np.sin(2 * z) + 0.3 * z + 0.05 * rng.normal(size=z.shape)
+    error = 1 - search(X, y)[0].cosine
+    for name in ("LINEAR_SHRINKAGE", "RBF_SHRINKAGE"):
+        monkeypatch.setattr(rbf, name, 1.0)
+    assert error < 0.6 * (1 - search(X, y)[0].cosine)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::cosboost.DataWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_one_row_may_have_nearly_all_the_weight(seed):
+    rng = np.random.default_rng(seed)
+    X, weight = rng.standard_t(1, size=(60, 4)), np.append(1e12, np.ones(59))
+    assert np.isfinite(CosineRegressor().fit(X, np.sin(X[:, :2]), weight).predict(X)).all()

@@ -13,9 +13,9 @@ from cosboost._utils.jit import exact_kernel
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.features import Features, SparseColumns
 
-COMPRESSED, LINEAR = -1, -2  # how a number becomes a term
 # Terms are clipped, so that an outlier has a bounded effect. Sparse features are linear, with a typical value of 1.
 MAX_DEVIATIONS, MAX_LINEAR = 6, 256
+COMPRESSED, LINEAR = -1, -MAX_LINEAR  # Kinds of term. Any kind below -1 is linear, and clipped at that size.
 MAX_REAL = 1e6  # A linear term takes anything larger for a fill value, and so for a gap.
 BLOCK = 256
 
@@ -23,7 +23,7 @@ BLOCK = 256
 class Basis(NamedTuple):
     """Linear terms, then an RBF feature 1/(1 + distance²) for each centre."""
 
-    terms: Matrix  # int32 (n_terms, 2): a dense feature, and COMPRESSED, LINEAR or the category that the term marks
+    terms: Matrix  # int32 (n_terms, 2): a dense feature, and the term's kind or the category that it marks
     projection: Matrix  # float32, square: from the leading terms to the space in which distances are measured
     centres: Matrix  # float32 (n_centres, len(projection))
 
@@ -95,13 +95,12 @@ def merged(models: Sequence[SmoothModel]) -> list[SmoothModel]:
 
 def sparse_term_values(features: Features) -> SparseColumns:
     bounds, rows, values = features.sparse_columns
-    _bounded(values, terms := np.empty_like(values))
+    _bounded(values, np.float32(MAX_LINEAR), terms := np.empty_like(values))
     return bounds, rows, terms
 
 
 @exact_kernel
-def _bounded(x: Vector, term: Vector) -> None:
-    limit = np.float32(MAX_LINEAR)
+def _bounded(x: Vector, limit: np.float32, term: Vector) -> None:
     for i in range(len(term)):
         z = x[i] if abs(x[i]) < np.float32(MAX_REAL) else np.float32(0)
         term[i] = limit if z > limit else -limit if z < -limit else z
@@ -158,8 +157,8 @@ def _linear_terms(features: Matrix, first: int, terms: Matrix, values: Matrix) -
                 z = limit if x[i] > limit else -limit if x[i] < -limit else x[i]
                 z = z if z == z else np.float32(0)
                 term[i] = z / np.sqrt(np.sqrt(one + z * z))  # linear near the median, a square root in the tails
-        elif category == LINEAR:
-            _bounded(x, term)
+        elif category < COMPRESSED:
+            _bounded(x, -category, term)
         else:
             for i in range(len(term)):
                 term[i] = one if x[i] == category else np.float32(0)
@@ -206,4 +205,5 @@ def _rbf_features(terms: Matrix, projection: Matrix, centres: Matrix, rbf: Matri
         for j in range(len(points)):
             centre_norm2 += centres[m, j] * centres[m, j]
         for i in range(len(one_plus_norm2)):
-            row[i] = np.float32(1) / (one_plus_norm2[i] + centre_norm2 - row[i] - row[i])
+            one, denominator = np.float32(1), one_plus_norm2[i] + centre_norm2 - row[i] - row[i]
+            row[i] = one / (denominator if denominator > one else one)  # Rounding can take it below 1.

@@ -34,8 +34,17 @@ def rbf_basis(
     weights = np.sqrt(np.maximum(squares, 0) + 1e-8 * squares[-1] + 1e-30)
     spread = np.sum((directions * weights) @ directions.T * covariance)
     projection = rounded((directions * np.sqrt(weights * gamma / spread)) @ directions.T)
-    centres = mean + rng.standard_normal((n_centres, len(used))) @ np.linalg.cholesky(covariance).T
+    centres = mean + rng.standard_normal((n_centres, len(used))) @ _coarse_factor(covariance, linear.weight).T
     return Basis(linear.basis.terms[order], projection, rounded(centres @ projection.T))
+
+
+def _coarse_factor(covariance: Matrix, n_rows: float) -> Matrix:
+    """Cholesky's, rounded to the size of its sampling error.
+
+    The centres and their seed give it away. Unrounded, it would reveal the only row that has some flag set.
+    """
+    factor, step = np.linalg.cholesky(covariance), 2 * np.sqrt(np.diag(covariance)[:, None] / n_rows)
+    return np.where(np.eye(len(factor), dtype=bool), factor, np.round(factor / step) * step)
 
 
 def rbf_penalty(basis: Basis) -> Matrix:

@@ -13,7 +13,7 @@ from cosboost._utils.limits import BYTES_PER_COEFFICIENT, refuse_beyond_memory
 from cosboost._utils.threads import thread_map
 from cosboost._utils.typing import Matrix, Vector
 from cosboost.model.encoder import FeatureEncoder
-from cosboost.model.smooth import COMPRESSED, LINEAR, MAX_DEVIATIONS, Basis, SmoothModel
+from cosboost.model.smooth import COMPRESSED, MAX_DEVIATIONS, MAX_LINEAR, Basis, SmoothModel
 from cosboost.training.batches import Batch, any_gaps
 from cosboost.training.design import Design
 from cosboost.training.least_squares import LeastSquares, Penalty, rounded
@@ -21,6 +21,7 @@ from cosboost.training.rbf import leading_terms, linear_agop, rbf_agop, rbf_basi
 
 # A linear term's penalty is a strength times the summed variance of all terms.
 STRENGTH_STEP, MIN_STRENGTH, MAX_STRENGTH = 10**0.5, 1e-7, 1e3
+MIN_VARIANCE = 0.01  # of that sum, which is next to nothing if one row has nearly all the weight
 MIN_STEP_GAIN = 1e-4  # of the error
 RBF_STRENGTH, LINEAR_STRENGTH_BESIDE_RBF = 0.3, 3.0  # where the search with RBF features begins
 # A term whose mean moves between the training and the validation rows, such as the month, will move further still.
@@ -34,7 +35,8 @@ MIN_PRIOR = 0.03  # of the mean prior variance, so that reweighting removes no t
 MIN_DENSE_SHARE = 0.1  # of the linear fit, for RBF features of the dense terms to be worth trying
 MIN_RBF_GAIN = 0.002  # of the error, since RBF features make predicting slower
 RBF_GAIN_BY_CHANCE = 0.15  # over the square root of the validation rows
-MIN_GAIN_FOR_ALL_CENTRES = 0.04  # of the error, by a fifth of them
+MIN_CENTRES = 100  # of the small fit, which otherwise has a fifth of them
+MIN_GAIN_FOR_ALL_CENTRES = 0.04  # of the error, by the small fit
 MAX_NARROW_TERMS = 512
 SKETCH = 64  # With more terms than that, many targets are searched on so many random mixtures of them.
 
@@ -90,7 +92,8 @@ class RidgeSearch:
     threads: int
 
     def __post_init__(self) -> None:
-        terms = linear_terms(self.encoder, LINEAR) if self.encoder else np.empty((0, 2), np.int32)
+        reach = self._reach()
+        terms = linear_terms(self.encoder, -_limits(reach)) if self.encoder else np.empty((0, 2), np.int32)
         is_wide = self.encoder is not None and (len(self.encoder.sparse) > 0 or len(terms) > MAX_NARROW_TERMS)
         self._train, self._valid = self.shards if is_wide else self.shards[:1], self.validation
         n_outputs = self._valid.targets.shape[1]
@@ -98,7 +101,7 @@ class RidgeSearch:
         if is_wide and n_outputs > SKETCH and not has_gaps:
             mixtures = np.linalg.qr(np.random.default_rng(0).standard_normal((n_outputs, SKETCH), np.float32))[0].T
             *self._train, self._valid = (batch.projected(mixtures) for batch in (*self.shards, self._valid))
-        self._even = self._best_form(terms, may_compress=not is_wide or self._has_outliers())
+        self._even = self._best_form(terms, may_compress=not is_wide or reach.max(initial=0) > MAX_DEVIATIONS)
         self._linear = self._reweighted_if_better(self._even.fit)
 
     def best(self, requests: Sequence[tuple[int, float]], seed: int) -> list[RidgeFit]:
@@ -129,13 +132,15 @@ class RidgeSearch:
         )
         return median if median > 0 and high - low > MIN_LENGTH_SPREAD * median else None
 
-    def _has_outliers(self) -> bool:
-        dense = self.shards[0].features.dense
-        return bool(self.communicator.allreduce(int(np.fmax.reduce(np.abs(dense), None, initial=0) > MAX_DEVIATIONS)))
+    def _reach(self) -> Vector:
+        """Each dense feature's largest size in the training and the validation rows."""
+        tables = [batch.features.dense for batch in (*self.shards, self.validation)]
+        ends = [(np.fmax.reduce(table, 1, initial=0), -np.fmin.reduce(table, 1, initial=0)) for table in tables]
+        return self.communicator.allgather(np.max(ends, axis=(0, 1))).max(axis=0)
 
     def _evenly_penalised(self, terms: Matrix, length_unit: float | None, strength: float) -> _EvenFit:
         problem, valid = self._designs(Basis.linear(terms), [batch.with_lengths(length_unit) for batch in self._train])
-        variance, drift = rounded(problem.variance.sum()).item() or 1.0, self._drift(problem, valid)
+        variance, drift = max(rounded(problem.variance.sum()).item(), MIN_VARIANCE), self._drift(problem, valid)
 
         def fit(drift: Vector) -> _Candidate:
             penalty = Penalty.diagonal(variance * (1 + DRIFT_PENALTY * drift), np.full(problem.n_sparse, variance))
@@ -174,13 +179,14 @@ class RidgeSearch:
             penalty = linear.penalty.scaled_by(linear.strength / RBF_STRENGTH)
         trust = 1 / (1 + DRIFT_WIDENING * self._even.drift) ** 2
         order = leading_terms(slopes := even.coefficients[:size] * trust[:, None], problem)
+        few = max(n_centres // 5, min(n_centres, MIN_CENTRES))
 
         def fit(agop: Matrix, count: int, strength: float) -> _Candidate:
             basis = rbf_basis(problem, order, agop, count, gamma, rng)
             with_rbf = Penalty(penalty.terms[order], rbf_penalty(basis), penalty.sparse)
             return self._best_strength(*self._designs(basis, problem.shards), with_rbf, strength)
 
-        best = small = fit(linear_agop(slopes[order]), few := -(-n_centres // 5), RBF_STRENGTH)
+        best = small = fit(linear_agop(slopes[order]), few, RBF_STRENGTH)
         if _is_better(small, linear, 0):
             agop = rbf_agop(small.problem.basis, small.coefficients, self._train[0].features, rng)
             agop = self.communicator.allreduce(agop) * np.outer(*2 * [trust[order[: len(agop)]]])
@@ -243,12 +249,17 @@ class RidgeSearch:
         )
 
 
+def _limits(reach: Vector) -> Vector:
+    """Where linear terms are clipped: a trend may go on well past the rows seen, but a code like -999 counts little."""
+    return np.exp2(np.ceil(np.log2(np.clip(2 * reach, MAX_DEVIATIONS, MAX_LINEAR))))
+
+
 def _is_better(new: _Candidate, old: _Candidate, share_of_error: float) -> bool:
     return new.cosine - old.cosine > share_of_error * (1 - old.cosine) + 1e-7
 
 
-def linear_terms(encoder: FeatureEncoder, number: int) -> Matrix:
-    """A term for each frequent category, and one of the kind `number` for each dense number."""
+def linear_terms(encoder: FeatureEncoder, kinds: int | Vector) -> Matrix:
+    """A term for each frequent category, and one of the given kind for each dense number."""
     levels = {i: range(min(count, MAX_LEVELS)) for i, count in encoder.n_labels.items()}
-    pairs = [(i, level) for i in range(len(encoder.dense)) for level in levels.get(i, [number])]
-    return np.array(pairs, np.int32).reshape(-1, 2)
+    own_kinds = enumerate(np.broadcast_to(kinds, len(encoder.dense)).tolist())
+    return np.array([(i, level) for i, kind in own_kinds for level in levels.get(i, [kind])], np.int32).reshape(-1, 2)

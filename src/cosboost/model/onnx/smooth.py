@@ -16,14 +16,14 @@ from cosboost.model.features import Features
 from cosboost.model.onnx.features import FeatureReader
 from cosboost.model.onnx.graph import DOUBLE, FLOAT, FLOAT_MATRIX, Graph, Value
 from cosboost.model.predictor import Predictor
-from cosboost.model.smooth import COMPRESSED, LINEAR, MAX_DEVIATIONS, MAX_LINEAR, MAX_REAL, Basis, SmoothModel
+from cosboost.model.smooth import COMPRESSED, MAX_DEVIATIONS, MAX_LINEAR, MAX_REAL, Basis, SmoothModel
 
 Product = Callable[[Matrix, Value], Value]
 ZERO, ONE = np.float32(0), np.float32(1)
 # Up to this ratio of the coefficients' norm to the predictions' size, the order matters to about 2e-5 of that size.
 MAX_CANCELLATION = 40
 PROBE_ROWS = 64
-GROUP = 4  # `matmul` sums so many products in pairs before it adds them to the total.
+GROUP = 8  # `matmul` sums so many products in pairs before it adds them to the total.
 
 
 def smooth_prediction(graph: Graph, smooth: SmoothModel, features: FeatureReader, n_dense: int, ordered: bool) -> Value:
@@ -36,7 +36,7 @@ def smooth_prediction(graph: Graph, smooth: SmoothModel, features: FeatureReader
             values = graph.Concat(values, _rbf_features(graph, basis, values, product), axis=0)
         pred = graph.Add(graph.Transpose(product(smooth.coefficients, values)), pred)
     if len(smooth.sparse_terms):
-        values = _bounded(graph, features(n_dense + smooth.sparse_terms))
+        values = _bounded(graph, features(n_dense + smooth.sparse_terms), np.array(MAX_LINEAR))
         pred = graph.Gemm(values, smooth.sparse_coefficients, pred, transA=1)
     return pred
 
@@ -74,12 +74,12 @@ def _ordered_product(graph: Graph, left: Matrix, right: Value) -> Value:
 def _linear_terms(graph: Graph, terms: Matrix, features: FeatureReader) -> Value:
     """Each kind of term is computed in one step, and they are then put in the order of `terms`."""
     feature, kind = terms.T
-    compressed, linear, marks = (np.flatnonzero(test) for test in (kind == COMPRESSED, kind == LINEAR, kind >= 0))
+    compressed, linear, marks = (np.flatnonzero(test) for test in (kind == COMPRESSED, kind < COMPRESSED, kind >= 0))
     parts = []
     if len(compressed):
         parts.append(_compressed(graph, features(feature[compressed])))
     if len(linear):
-        parts.append(_bounded(graph, features(feature[linear])))
+        parts.append(_bounded(graph, features(feature[linear]), -kind[linear, None]))
     if len(marks):
         parts.append(_indicators(graph, features(feature[marks]), kind[marks]))
     order = np.argsort(np.concatenate([compressed, linear, marks]))
@@ -97,9 +97,9 @@ def _sqrt(graph: Graph, x: Value) -> Value:
     return graph.Cast(graph.Sqrt(graph.Cast(x, to=DOUBLE)), to=FLOAT)
 
 
-def _bounded(graph: Graph, x: Value) -> Value:
-    limit = np.float32(MAX_LINEAR)
-    return graph.Clip(graph.Where(graph.Less(graph.Abs(x), np.float32(MAX_REAL)), x, ZERO), -limit, limit)
+def _bounded(graph: Graph, x: Value, limits: Matrix) -> Value:
+    z = graph.Where(graph.Less(graph.Abs(x), np.float32(MAX_REAL)), x, ZERO)
+    return graph.Min(graph.Max(z, np.asarray(-limits, np.float32)), np.asarray(limits, np.float32))
 
 
 def _indicators(graph: Graph, codes: Value, categories: Vector) -> Value:
@@ -110,9 +110,9 @@ def _rbf_features(graph: Graph, basis: Basis, terms: Value, product: Product) ->
     """Norms are the ends of cumulative sums, whose order is fixed."""
     centres, width = basis.centres, basis.centres.shape[1]
     leading = graph.Slice(terms, [0], [width])
-    points = graph.Mul(leading, basis.inverse_length_scales[:, None])
+    points = product(basis.projection, leading)
     points = graph.Min(graph.Max(points, centres.min(axis=0)[:, None]), centres.max(axis=0)[:, None])
     one_plus_squares = graph.Add(graph.Mul(points, points), np.eye(width, 1, dtype=np.float32))
     norms = graph.Add(graph.Gather(graph.CumSum(one_plus_squares, 0), [-1]), np.square(centres).cumsum(axis=1)[:, -1:])
     inner = product(centres, points)
-    return graph.Div(ONE, graph.Sub(graph.Sub(norms, inner), inner))
+    return graph.Div(ONE, graph.Max(graph.Sub(graph.Sub(norms, inner), inner), ONE))
