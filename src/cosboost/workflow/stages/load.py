@@ -59,8 +59,9 @@ def load_cached(cache: Path, data: DataConfig, split: SplitConfig) -> Dataset:
 
 
 def _blocks(folds: list[Fold], units: Index, n_main: int, in_time_order: bool) -> Index:
-    """Blocks for the intervals. The main table's test rows and a test file's are never scored together."""
+    """Blocks for the intervals. Validation rows, the main table's test rows and a test file's are scored apart."""
     blocks = np.zeros(len(units), np.intp)
-    for scored in (np.concatenate([fold.test[fold.test < n_main] for fold in folds]), np.arange(n_main, len(units))):
+    tested = np.concatenate([fold.test[fold.test < n_main] for fold in folds])
+    for scored in (folds[-1].valid, tested, np.arange(n_main, len(units))):
         blocks[scored] = assign_blocks(units[scored], in_time_order)
     return blocks
