@@ -26,6 +26,7 @@ from benchmarks.tables import synthetic
 from cosboost.workflow.tracking.store import quieten_mlflow
 
 T = "T: `import pandas, lightgbm, mlflow`"
+RUN, TUNE = "`cosboost run`", "`cosboost tune --trials 40`"
 PYFUNC, PREDICT = "pyfunc: start, load, read and predict", "`cosboost predict`"
 PYFUNC_CALL, PREDICT_CALL = "pyfunc's `predict` call", "`CosineRegressor.predict` call"
 FIT = """
@@ -81,7 +82,7 @@ def frequent_commands(folder: Path, further_jobs: int) -> Iterator[tuple[str, fl
     timed, table = partial(wall_time, folder), next(folder.glob("data/*.csv"))
     yield T, timed(sys.executable, "-c", "import pandas, lightgbm, mlflow")
     yield "`dvc repro -f`, with a result that is logged", timed("dvc", "repro", "-f")
-    yield "`cosboost run`", timed("cosboost", "run", "hydra.run.dir=out")
+    yield RUN, timed("cosboost", "run", "hydra.run.dir=out")
     yield PREDICT, timed("cosboost", "predict", "out", table, "-o", "predictions.csv")
     short, long = (timed("cosboost", "run", "-m", f"model.random_state=range({n})") for n in (1, 1 + further_jobs))
     fits = float(process(sys.executable, "-c", FIT, *range(1 + further_jobs), cwd=folder)[2])
@@ -95,6 +96,7 @@ def other_commands(folder: Path, init_options: list[object]) -> Iterator[tuple[s
     yield "`cosboost --help`", timed("cosboost", "--help")
     yield "`cosboost init`", timed("cosboost", "init", folder.with_name("another"), *init_options)
     yield "`cosboost compare`", timed("cosboost", "compare")
+    yield TUNE, timed("cosboost", "tune", "--trials", 40)
     yield "`cosboost track`", timed("cosboost", "track", "out", MLFLOW_EXPERIMENT_NAME="for track")
     yield "`dvc repro -f`, with a new result to log", timed("dvc", "repro", "-f", MLFLOW_EXPERIMENT_NAME="for DVC")
     yield "`dvc repro`, with nothing to do", timed("dvc", "repro", MLFLOW_EXPERIMENT_NAME="for DVC")
@@ -145,7 +147,7 @@ def main() -> None:
     quieten_mlflow()
     sizes = [measure(None, arguments.rounds, further_jobs=5), measure(arguments.rows, 1, further_jobs=2)]
     rows = [[name, *(f"{size[name]:.3g} s, {size[name] / size[T]:.2f} T" for size in sizes)] for name in sizes[0]]
-    for own, other in ((PYFUNC, PREDICT), (PYFUNC_CALL, PREDICT_CALL)):
+    for own, other in ((TUNE, RUN), (PYFUNC, PREDICT), (PYFUNC_CALL, PREDICT_CALL)):
         rows.append([f"{own} ÷ {other}", *(f"{size[own] / size[other]:.2f}" for size in sizes)])
     print(markdown(["Command", "The example", f"{arguments.rows:,} rows"], rows))
 

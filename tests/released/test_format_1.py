@@ -194,6 +194,11 @@ def test_a_project_takes_a_setting_that_its_config_lacks(cli, refused, project):
     assert "The kept model learnt from all" in cli("run", "+model.refit=true")
 
 
+def test_tune_brings_the_search_space_that_a_project_lacks(cli, project):
+    assert not Path("conf/tune.yaml").exists()
+    assert "the best of 2 trials" in cli("tune", "--trials", 2)
+
+
 def test_run_uses_the_config_of_a_project(cli, project):
     cli("run", "hydra.run.dir=again")
     assert metrics("again")["rows_used"] == metrics("artifacts")["rows_used"]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cosboost.workflow.runs.sweeps import Sweep
+from cosboost.workflow.runs.sweeps import Job, Sweep
 from cosboost.workflow.tracking import runs
 from cosboost.workflow.tracking.tracker import Tracker, start_tracker
 
@@ -12,7 +12,8 @@ def compare(sweep: Path | None) -> None:
         report(Sweep.open(sweep), tracker)
 
 
-def report(sweep: Sweep, tracker: Tracker) -> None:
+def report(sweep: Sweep, tracker: Tracker) -> Job:
+    """Returns the leader."""
     from cosboost.workflow.reports import comparison_report
     from cosboost.workflow.runs import comparison
 
@@ -25,3 +26,4 @@ def report(sweep: Sweep, tracker: Tracker) -> None:
     files = comparison_report.save(result, sweep)
     print(f"Table and plots: {files[0].parent}", flush=True)
     tracker.call(runs.log_comparison, sweep.parent, files, result.jobs[0].name)
+    return result.jobs[0]

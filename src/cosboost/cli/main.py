@@ -15,6 +15,8 @@ EXAMPLES = {
 cosboost run scaler=standard weights=wind
 cosboost run -m scaler=mean_abs,standard weights=uniform,wind
 cosboost run data=table data.path=my.csv 'data.targets=[a,b,c]'""",
+    "tune": """cosboost tune --trials 40
+cosboost tune data=table data.path=my.csv 'data.targets=[a,b,c]' split=cv --trials 100""",
     "compare": "cosboost compare",
     "ui": "cosboost ui",
     "predict": """cosboost predict artifacts/model new.csv -o predictions.csv
@@ -44,6 +46,10 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
     run.add_argument("--show", action="store_true", help="print the settings instead of running")
     run.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides of conf/")
+
+    tune = command("tune", "search the model's settings, and log the trials as a sweep")
+    tune.add_argument("--trials", type=int, default=40, metavar="N", help="with the default one; default: %(default)s")
+    tune.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for run; these settings are not searched")
 
     compare = command("compare", "rank the runs of a sweep")
     compare.add_argument("sweep", nargs="?", type=Path, metavar="SWEEP_DIR", help="default: the latest sweep")

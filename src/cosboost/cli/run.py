@@ -30,7 +30,8 @@ def run(overrides: list[str], multirun: bool, show: bool) -> None:
     print("Config: ./conf" if own else "Config: the packaged one, as there is no ./conf/config.yaml")
     with start_tracker() as tracker:
         if multirun:
-            run_sweep([o.input_line or "" for o in given], [o.key_or_group for o in swept], config, tracker)
+            keys = [o.key_or_group for o in swept] + ([] if is_grid(config) else _plugin_keys(config))
+            run_sweep([o.input_line or "" for o in given], list(dict.fromkeys(keys)), config, tracker)
         else:
             _run_once(settings, config, tracker)
 
@@ -55,6 +56,11 @@ def _with_sweeper_params(given: list[Override]) -> list[Override]:
     return [
         o for o in parsed([f"{key}={value}" for key, value in params.items()]) if o.key_or_group not in keys
     ] + given
+
+
+def _plugin_keys(config: DictConfig) -> list[str]:
+    """The settings that a sweeper plugin varies, by which its jobs are named."""
+    return [key.lstrip("+") for key in config.hydra.sweeper.get("params") or {}]
 
 
 def _first_job(given: list[Override], swept: list[Override]) -> list[str]:

@@ -29,6 +29,7 @@ from cosboost.workflow.tracking import runs, store
 from cosboost.workflow.tracking.tracker import Tracker
 
 KILLED = "It was killed before it finished. Check its limits on memory and time."
+FAILED_SCORE = -1.0  # the lowest cosine; None or NaN would stop some sweepers
 
 
 def run_sweep(overrides: list[str], swept: list[str], config: DictConfig, tracker: Tracker) -> None:
@@ -40,7 +41,7 @@ def run_sweep(overrides: list[str], swept: list[str], config: DictConfig, tracke
     if _is_sequential(config):
         with without_sklearn():
             import_module("cosboost.workflow.experiment")  # now, while the tracker is importing MLflow
-    with _begun(RunFolder(Path(config.hydra.sweep.dir).absolute()), f"sweep {' × '.join(swept)}", tracker) as sweep:
+    with begun(RunFolder(Path(config.hydra.sweep.dir).absolute()), f"sweep {' × '.join(swept)}", tracker) as sweep:
         cause = _launch(sweep, overrides, swept, config, tracker if _is_sequential(config) else Tracker())
         if is_grid(config):
             _record_lost_jobs(sweep, overrides, swept, cause, tracker)
@@ -55,7 +56,7 @@ def run_sweep(overrides: list[str], swept: list[str], config: DictConfig, tracke
 
 
 @contextmanager
-def _begun(folder: RunFolder, name: str, tracker: Tracker) -> Iterator[Sweep]:
+def begun(folder: RunFolder, name: str, tracker: Tracker) -> Iterator[Sweep]:
     """The sweep, with a parent run that ends with the block: as finished, if the block and any job did."""
     with folder.locked():
         Sweep.refuse_others(folder)
@@ -128,7 +129,8 @@ def _outliving_killed_jobs() -> Iterator[None]:
         yield
 
 
-def _job(sweep: Sweep, swept: list[str], tracker: Tracker, config: DictConfig) -> None:
+def _job(sweep: Sweep, swept: list[str], tracker: Tracker, config: DictConfig) -> float:
+    """Returns the validation score, for a sweeper plugin to maximise."""
     show_warnings_plainly()
     place, settings = HydraConfig.get(), plain(config)
     overrides, folder = list(place.overrides.task), RunFolder(Path(place.runtime.output_dir))
@@ -136,8 +138,10 @@ def _job(sweep: Sweep, swept: list[str], tracker: Tracker, config: DictConfig) -
         tracker = Tracker()  # A child would wait for ever for this folder's lock, which the sweep holds.
     with folder.locked():
         error = _run_experiment(sweep, settings, folder)
-        _finish(sweep, Job(place.job.num, _name(overrides, swept), overrides, error, folder), settings, tracker)
+        finish(sweep, Job(place.job.num, _name(overrides, swept), overrides, error, folder), settings, tracker)
+        score = FAILED_SCORE if error else folder.read("metrics.json")["valid_reference_cosine"]
     gc.collect(0)  # The program seldom collects by itself, and a job's garbage may hold a table.
+    return score
 
 
 def _run_experiment(sweep: Sweep, settings: dict[str, Any], folder: RunFolder) -> str | None:
@@ -158,23 +162,23 @@ def _record_lost_jobs(sweep: Sweep, overrides: list[str], swept: list[str], caus
     for number, own in enumerate(expanded(overrides)):
         if number not in recorded:
             job = Job(number, _name(own, swept), own, cause, RunFolder(sweep.folder / str(number)))
-            _finish(sweep, job, plain(composed(own)), tracker)
+            finish(sweep, job, plain(composed(own)), tracker)
 
 
-def _finish(sweep: Sweep, job: Job, settings: dict[str, Any], tracker: Tracker) -> None:
+def finish(sweep: Sweep, job: Job, settings: dict[str, Any], tracker: Tracker) -> None:
     """Record a job in the sweep's folder, on the screen and, while the next job runs, in MLflow."""
     sweep.record(job)
     if job.error:
         print(f"{job.name}: failed: {job.error}", flush=True)
-        tracker.send(_log, runs.log_failure, settings, job.name, sweep.parent, job.error)
+        tracker.send(log_or_say, runs.log_failure, settings, job.name, sweep.parent, job.error)
     else:
         score = job.folder.read("metrics.json")["valid_reference_cosine"]
         print(f"{job.name}: {score:.4f} on validation rows", flush=True)
         digest = runs.result_hash(job.folder, settings)
-        tracker.send(_log, runs.log_job, job.folder, settings, job.name, sweep.parent, digest)
+        tracker.send(log_or_say, runs.log_job, job.folder, settings, job.name, sweep.parent, digest)
 
 
-def _log(log: Callable[..., None], *arguments: Any) -> None:
+def log_or_say(log: Callable[..., None], *arguments: Any) -> None:
     try:
         log(*arguments)
     except Exception as failure:  # The other jobs go on.

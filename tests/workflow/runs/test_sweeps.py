@@ -95,6 +95,14 @@ def test_hydras_own_sweep_settings(cli):
     assert list(Path().rglob("mlflow.db")) == [Path("mlflow.db")]
 
 
+def test_a_job_returns_its_validation_score_to_the_sweeper(refused, caplog):
+    caplog.set_level("INFO", "hydra.experimental.callbacks")
+    callback = "+hydra.callbacks.log._target_=hydra.experimental.callbacks.LogJobReturnCallback"
+    refused(*SWEEP, callback, "model.n_estimators=0", "weights=uniform,wind")
+    returned = [float(line.split()[-1]) for line in caplog.messages if "return value" in line]
+    assert returned == [metrics("sweep/0")["valid_reference_cosine"], -1]
+
+
 def test_a_killed_submitit_job_is_logged_and_the_rest_are_ranked(refused, monkeypatch):
     def kill_the_first():
         (log,) = wait_for(lambda: sorted(Path("sweep/.submitit").glob("*/*_log.out"))[:1])

@@ -28,6 +28,11 @@ def text(comparison: Comparison) -> str:
         f"{HEADING} Own scores do not compare between runs.",
         _table(shown),
     ]
+    if comparison.n_trials:
+        lines.append(
+            f"These are the default and the best of {comparison.n_trials} trials. "
+            "The default leads unless a trial is ahead by more than noise."
+        )
     if not comparison.has_test_rows:
         lines.append(
             "Both columns score the same out-of-fold rows, which flatters the leader. data.test_path avoids that."

@@ -20,6 +20,7 @@ class Comparison:
     jobs: list[Job]  # in the ranking's order
     failed: list[Job]
     has_test_rows: bool
+    n_trials: int  # 0 unless the sweep is a search, whose default leads unless a trial is clearly better
 
 
 def compare(sweep: Sweep) -> Comparison:
@@ -30,10 +31,12 @@ def compare(sweep: Sweep) -> Comparison:
     details = {job.folder: job.folder.read("details.json") for job in jobs}
     _refuse_unlike(jobs, [details[job.folder]["basis"] for job in jobs])
     metrics = {job.folder: job.folder.read("metrics.json") for job in jobs}
+    references = [Scaling.from_dict(saved) for saved in details[jobs[0].folder]["references"]]
     jobs.sort(key=lambda job: -metrics[job.folder]["valid_reference_cosine"])
+    if sweep.n_trials:
+        jobs = _winner_first(jobs, references)
     leader, scalings = details[jobs[0].folder], [job.folder.scalings() for job in jobs]
     tests = [job.folder.predictions() for job in jobs]
-    references = [Scaling.from_dict(saved) for saved in leader["references"]]
     best_by_weights = {str(folds[-1].weights): job for job, folds in zip(jobs[::-1], scalings[::-1], strict=True)}
     return Comparison(
         _ranking(jobs, [metrics[job.folder] for job in jobs], [test.scaled(references).scores() for test in tests]),
@@ -42,7 +45,19 @@ def compare(sweep: Sweep) -> Comparison:
         jobs,
         [job for job in everything if job.error],
         leader["has_test_rows"],
+        sweep.n_trials,
     )
+
+
+def beats_default(best: BlockScores, default: BlockScores) -> bool:
+    """Whether the paired 95% interval of the best trial's lead is above zero. Some trial nearly always leads."""
+    return best.interval(minus=default)[0] > 0
+
+
+def _winner_first(ranked: list[Job], references: list[Scaling]) -> list[Job]:
+    best, default = ranked[0], min(ranked, key=lambda job: job.number)
+    own, other = (job.folder.predictions("validation").scaled(references).scores() for job in (best, default))
+    return ranked if beats_default(own, other) else sorted(ranked, key=lambda job: job is not default)
 
 
 def _ranking(jobs: list[Job], metrics: list[dict[str, float]], tests: list[BlockScores]) -> pd.DataFrame:

@@ -64,6 +64,15 @@ class Sweep:
         saved: dict[str, Any] = {"name": job.name, "overrides": job.overrides, "error": job.error}
         job.folder.write("job.json", saved | {"number": job.number, "parent": self.parent})
 
+    def record_trials(self, trials: list[dict[str, Any]]) -> None:
+        """The settings and score of each trial of a search, the default first. Only some of them become jobs."""
+        self.folder.write("sweep.json", {"parent": self.parent, "trials": trials})
+
+    @property
+    def n_trials(self) -> int:
+        """0 unless the sweep is a search."""
+        return len(self.folder.read("sweep.json").get("trials", ()))
+
     def jobs(self) -> list[Job]:
         # rglob does not follow links, and a job's folder may be one.
         files = {*self.folder.path.rglob("job.json"), *self.folder.path.glob("*/job.json")}

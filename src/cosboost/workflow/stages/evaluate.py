@@ -62,7 +62,7 @@ class Evaluation:
 
 def evaluate(dataset: Dataset, scalings: list[Scaling], trained: TrainOutput, config: EvaluateConfig) -> Evaluation:
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The earlier stages gave the same ones.
-        references = _fit_references(dataset, config)
+        references = fit_references(dataset, config)
         own, reference = trained.test.scaled(scalings), trained.test.scaled(references)
         baselines = _baseline_scores(dataset, own, scalings, trained.model.requested_params["n_jobs"])
     valid = trained.valid.scaled(scalings)
@@ -95,7 +95,7 @@ def evaluate(dataset: Dataset, scalings: list[Scaling], trained: TrainOutput, co
     )
 
 
-def _fit_references(dataset: Dataset, config: EvaluateConfig) -> list[Scaling]:
+def fit_references(dataset: Dataset, config: EvaluateConfig) -> list[Scaling]:
     scaler = ScalerConfig(method=config.reference.scaler, calibrate=False)
     try:
         return fit_scaler(dataset, scaler, WeightsConfig(values=config.reference.weights))

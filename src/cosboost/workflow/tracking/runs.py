@@ -80,6 +80,14 @@ def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause:
         client.set_terminated(run, "FAILED")
 
 
+def log_trial(config: Mapping[str, Any], name: str, parent: str, metrics: Mapping[str, float]) -> None:
+    """A trial of a search that has no run folder."""
+    with store.connected() as (client, experiment):
+        run = _create(client, experiment, name, parent, {})
+        _log_values(client, run, config, {}, metrics, [])
+        client.set_terminated(run)
+
+
 def prepare_sweep() -> None:
     """The slow part of beginning a sweep. Ctrl-C during it leaves no parent run that would never end."""
     with store.connected("Nothing was run."):
