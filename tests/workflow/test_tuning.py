@@ -8,6 +8,7 @@ import yaml
 from support import ROOT, TABLE, TARGETS, config
 
 from cosboost import InputError
+from cosboost.metrics.intervals import BlockScores
 from cosboost.workflow.config import Config, parse
 from cosboost.workflow.runs.comparison import beats_default
 from cosboost.workflow.stages.load import load
@@ -51,6 +52,13 @@ def test_on_pure_noise_the_default_wins_although_a_trial_leads():
         leads += best.score > default.valid.score
         assert not beats_default(best, default.valid)
     assert leads >= 3
+
+
+def test_a_lead_must_be_larger_the_more_comparisons_there_are():
+    default = np.column_stack([np.ones(100), np.zeros(100)])
+    best = np.column_stack([np.ones(100), np.tile([0.125, -0.075], 50)])  # ahead by 2.5 standard errors
+    assert beats_default(BlockScores(best), BlockScores(default))
+    assert not beats_default(BlockScores(best), BlockScores(default), n_comparisons=40)
 
 
 @pytest.mark.parametrize(

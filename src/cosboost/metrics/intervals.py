@@ -51,7 +51,7 @@ class BlockScores:
         filled = np.flatnonzero(self.sums[:, 0] > 0)
         return self._scores(self.sums[filled]), filled
 
-    def interval(self, minus: Self | None = None) -> tuple[float, float]:
+    def interval(self, minus: Self | None = None, alpha: float = 0.05) -> tuple[float, float]:
         """Around the score, or around its lead over another on the same rows, resampled together."""
         from scipy.special import stdtrit  # The load stage uses this module, and does without SciPy.
 
@@ -64,7 +64,7 @@ class BlockScores:
         if minus is not None:
             estimate, resampled = estimate - minus.score, resampled - minus._scores(counts @ minus.sums[filled])
         # With few blocks, percentiles of the resamples lie too close together; Student's t does not.
-        margin = float(stdtrit(n - 1, 0.975) * resampled.std() * np.sqrt(n / (n - 1)))
+        margin = float(stdtrit(n - 1, 1 - alpha / 2) * resampled.std() * np.sqrt(n / (n - 1)))
         return max(estimate - margin, -limit), min(estimate + margin, limit)
 
     def _scores(self, totals: Matrix) -> Vector:

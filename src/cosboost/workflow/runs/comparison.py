@@ -34,7 +34,8 @@ def compare(sweep: Sweep) -> Comparison:
     references = [Scaling.from_dict(saved) for saved in details[jobs[0].folder]["references"]]
     jobs.sort(key=lambda job: -metrics[job.folder]["valid_reference_cosine"])
     if sweep.n_trials:
-        jobs = _winner_first(jobs, references)
+        # Without test rows, the winner is scored on the rows that chose it, so every trial counts as a comparison.
+        jobs = _winner_first(jobs, references, 1 if details[jobs[0].folder]["has_test_rows"] else sweep.n_trials)
     leader, scalings = details[jobs[0].folder], [job.folder.scalings() for job in jobs]
     tests = [job.folder.predictions() for job in jobs]
     best_by_weights = {str(folds[-1].weights): job for job, folds in zip(jobs[::-1], scalings[::-1], strict=True)}
@@ -49,15 +50,15 @@ def compare(sweep: Sweep) -> Comparison:
     )
 
 
-def beats_default(best: BlockScores, default: BlockScores) -> bool:
-    """Whether the paired 95% interval of the best trial's lead is above zero. Some trial nearly always leads."""
-    return best.interval(minus=default)[0] > 0
+def beats_default(best: BlockScores, default: BlockScores, n_comparisons: int = 1) -> bool:
+    """Whether the paired 95% interval of the best trial's lead, with Bonferroni's correction, is above zero."""
+    return best.interval(minus=default, alpha=0.05 / n_comparisons)[0] > 0
 
 
-def _winner_first(ranked: list[Job], references: list[Scaling]) -> list[Job]:
+def _winner_first(ranked: list[Job], references: list[Scaling], n_comparisons: int) -> list[Job]:
     best, default = ranked[0], min(ranked, key=lambda job: job.number)
     own, other = (job.folder.predictions("validation").scaled(references).scores() for job in (best, default))
-    return ranked if beats_default(own, other) else sorted(ranked, key=lambda job: job is not default)
+    return ranked if beats_default(own, other, n_comparisons) else sorted(ranked, key=lambda job: job is not default)
 
 
 def _ranking(jobs: list[Job], metrics: list[dict[str, float]], tests: list[BlockScores]) -> pd.DataFrame:
