@@ -169,15 +169,12 @@ def matmul(left: Matrix, right: Matrix, product: Matrix) -> None:
     """left @ right. BLAS would round a row differently from one batch to the next."""
     depth, width = right.shape
     product.fill(0)
-    for k in range(0, depth - 7, 8):  # Eight rows of `right` at a time stay in the processor's nearest cache.
+    for k in range(0, depth - 3, 4):  # Four rows of `right` at a time stay in the processor's nearest cache.
         for m in range(len(left)):
             a, b, c, d = left[m, k], left[m, k + 1], left[m, k + 2], left[m, k + 3]
-            e, f, g, h = left[m, k + 4], left[m, k + 5], left[m, k + 6], left[m, k + 7]
             for i in range(width):
-                first = (a * right[k, i] + b * right[k + 1, i]) + (c * right[k + 2, i] + d * right[k + 3, i])
-                second = (e * right[k + 4, i] + f * right[k + 5, i]) + (g * right[k + 6, i] + h * right[k + 7, i])
-                product[m, i] += first + second
-    for k in range(depth - depth % 8, depth):
+                product[m, i] += (a * right[k, i] + b * right[k + 1, i]) + (c * right[k + 2, i] + d * right[k + 3, i])
+    for k in range(depth - depth % 4, depth):
         for m in range(len(left)):
             a = left[m, k]
             for i in range(width):

@@ -96,7 +96,7 @@ def _raw(graph: Graph, encoder: FeatureEncoder, predictor: Predictor, rows: Valu
 
 
 def _in_target_units(graph: Graph, raw: Value, predictor: Predictor, scaling: Scaling) -> Value:
-    """`Predictor.scaled` and then `Scaling.inverse_transform`, as one product and one sum in float64."""
+    """`Predictor.write_scaled` and then `Scaling.inverse_transform`, as one product and one sum in float64."""
     slope = predictor.length / np.where(scaling.scale > 0, scaling.scale, np.inf)
     intercept = scaling.inverse_transform(np.full(scaling.n_outputs, predictor.offset))
     return graph.Add(graph.Mul(graph.Cast(raw, to=DOUBLE), slope), intercept)

@@ -23,7 +23,7 @@ ZERO, ONE = np.float32(0), np.float32(1)
 # Up to this ratio of the coefficients' norm to the predictions' size, the order matters to about 2e-5 of that size.
 MAX_CANCELLATION = 40
 PROBE_ROWS = 64
-GROUP = 8  # `matmul` sums so many products in pairs before it adds them to the total.
+GROUP = 4  # `matmul` sums so many products in pairs before it adds them to the total.
 
 
 def smooth_prediction(graph: Graph, smooth: SmoothModel, features: FeatureReader, n_dense: int, ordered: bool) -> Value:
