@@ -8,6 +8,7 @@ import yaml
 
 from cosboost.workflow.config import Config, DataConfig, SplitConfig, parse
 from cosboost.workflow.data.dataset import Dataset
+from cosboost.workflow.reports.run_report import write_report
 from cosboost.workflow.runs.folder import RunFolder
 from cosboost.workflow.stages.evaluate import evaluate
 from cosboost.workflow.stages.fit_scaler import fit_scaler
@@ -47,8 +48,6 @@ def run(config: Mapping[str, Any], folder: str | Path, load: Loader = load) -> d
 
 
 def _run_stages(config: Config, dataset: Dataset, folder: RunFolder) -> None:
-    from cosboost.workflow.reports.run_report import write_report  # matplotlib takes half a second to import
-
     print(*dataset.facts.summary, sep="\n")
     scalings = fit_scaler(dataset, config.scaler, config.weights)
     folder.save_scalings(scalings)
