@@ -52,6 +52,8 @@ SPELLINGS = {
     "padded title": "Weather,,\n,,\n" + CLEAN,
     "comments": "# one, two\n# three\n" + CLEAN,
     "blank rows": CLEAN.replace("\nB", "\n\n,,\n  \nB") + ",\n",
+    "wide blank rows": CLEAN.replace("\nA", "\n,,,,\nA").replace("\nB", "\n,,,,,\nB") + ",,,,,,\n" * 30,
+    "one spare separator": CLEAN.replace("1.5", "1.5,"),
     "spare columns": CLEAN.replace("\n", ",,\n"),
     "padding": CLEAN.replace(",", " , "),
     "thousands": CLEAN.replace("-1200.25", '"-1,200.25"'),
@@ -361,3 +363,12 @@ def test_late_surprises_lose_no_row(save):
     path = save("a,b\n" + "1,2.5\n" * 1000 + '3,"1,000.5"\r\n,\r\nNA,NA\r\n4,5\r\n')
     for table in (read_table(path), batched(path, {"a": "number", "b": "number"}, rows=300)):
         np.testing.assert_array_equal(table[999:], [[1, 2.5], [3, 1000.5], [np.nan, np.nan], [4, 5]])
+
+
+def test_a_long_row_does_not_hide_a_short_one(save):
+    with pytest.raises(InputError, match=r"Line 2 .* more fields"):
+        read_table(save("a,b,c\n1,2,3,4\n1,2\n" + "1,2,3\n" * 9))
+
+
+def test_a_late_quote_may_be_padded(save):
+    assert read_table(save("x, t\n" + "1, a\n" * 600 + '2, "b, c"\n'))["t"].tolist()[-2:] == ["a", "b, c"]

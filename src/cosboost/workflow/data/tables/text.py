@@ -6,20 +6,20 @@ import re
 import warnings
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from cosboost.errors import InputError
 from cosboost.workflow.data.tables.header import NUMBER, first_rows, head_lines, read_header, typical
 from cosboost.workflow.data.tables.source import Source
-from cosboost.workflow.data.tables.spelling import ABSENT, decimal_in_use, is_text, without_blank_rows
+from cosboost.workflow.data.tables.spelling import ABSENT, decimal_in_use, without_blank_rows
 from cosboost.workflow.read_options import QUOTES, SEPARATORS, Dialect, ReadOptions
 
 COMPRESSIONS = (".gz", ".zst", ".bz2", ".lz4", ".zip")
@@ -40,7 +40,7 @@ class TextFile:
         if "\0" in "".join(self.head[:1])[:2]:
             raise self._undecodable()
         self.head[:1] = [line.removeprefix("\ufeff") for line in self.head[:1]]
-        self.unquoted = re.sub(r'"[^"]*"', '"', "".join(self.head))
+        self.padded = _before_padded_quotes("".join(self.head))
         self.separator = self._find_separator()
         trained_alike = trained if trained.separator == self.separator else Dialect()
         self.quote = options.quote or trained_alike.quote
@@ -54,23 +54,27 @@ class TextFile:
         self.source = Source(self.header.columns, self.scan, dialect, self.header)
 
     def scan(self, kinds: Mapping[str, str | None], size: int | None) -> Iterator[pa.Table]:
-        """pandas fills short rows, can cut long ones, and ends a cell at a NUL, so the separators are counted too."""
-        unexplained = -"".join(self.head[: self.header.last_line]).count(self.separator)
-        with self._opened() as file:
-            while block := file.buffer.read(2**18):
-                unexplained += self._separators(bytes(block))
+        """pandas fills short rows, can cut long ones, and ends a cell at a NUL, so the lines are checked too."""
+        if (rows := self._count_rows()) is None:
+            self._refuse_faulty_line()
         for table in self._typed(self._numeric(kinds), size):
-            texts = (bytes(part.buffers()[2]) for cells in filter(is_text, table.columns) for part in cells.chunks)
-            in_cells = sum(self._separators(text) for text in texts if b"\n" not in text)  # Others may hide rows.
-            unexplained -= len(table) * (table.num_columns - 1) + in_cells
+            rows = None if rows is None else rows - len(table)
             yield without_blank_rows(table)
-        if unexplained or self.separator == _ALIGNED:
+        if rows:  # A line without any separator was not blank.
             self._refuse_faulty_line()
 
-    def _separators(self, text: bytes) -> int:
-        if b"\0" in text:
-            self._refuse_faulty_line()
-        return int(np.count_nonzero(np.frombuffer(text, np.uint8) == self.separator.encode()[-1]))
+    def _count_rows(self) -> int | None:
+        """Going by separators and quotes alone. None unless every line with any is a row of the header's width."""
+        mark, count = self.separator.encode(), 0
+        row, ignored = mark * (len(self.header.names) - 1), bytes(set(range(256)) - {*mark, *b'"\n\0'})
+        is_regular = len(mark) == 1 and self.quote in (None, "double")
+        with self._opened(self.header.last_line) as file:
+            while text := file.read(2**18) + file.readline():
+                self.padded |= _before_padded_quotes(text)
+                marks = text.encode().translate(None, ignored).replace(b'""', b"")
+                lines = Counter(re.sub(rb'"[^"\n\0]*"', b"", marks).splitlines())
+                count, is_regular = count + lines[row], is_regular and lines.keys() <= {row, b""}
+        return count if is_regular else None
 
     def _numeric(self, kinds: Mapping[str, str | None]) -> set[str]:
         """The columns that begin as numbers. None if 1.234 may be a whole number, or 20240102 a date."""
@@ -105,6 +109,7 @@ class TextFile:
                 sep=self.separator,
                 names=names,
                 index_col=False,
+                usecols=range(len(names)),  # so that a row may end in spare separators
                 dtype={name: str for name in names if name not in numbers},
                 na_values=dict.fromkeys(numbers, tuple(self.gaps)),
                 keep_default_na=False,
@@ -117,10 +122,9 @@ class TextFile:
 
     def _next(self, frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
         try:
-            with warnings.catch_warnings(action="ignore"):  # of mixed columns and cut rows, which are checked here
+            with warnings.catch_warnings(action="ignore"):  # of mixed columns, which are checked here
                 return next(frames, None)
         except pd.errors.ParserError as error:
-            self._refuse_faulty_line()
             raise InputError(f"{self.path} cannot be split ({str(error).strip()}). Check its quotes.") from error
 
     def _find_separator(self) -> str:
@@ -139,8 +143,7 @@ class TextFile:
 
     def _quoting(self, separator: str) -> dict[str, Any]:
         """As pandas and `csv` both take it. Spaces are skipped only if they must be, since ids keep their padding."""
-        is_padded = separator == _ALIGNED or f'{separator} "' in self.unquoted
-        return {"skipinitialspace": is_padded, **QUOTES[self.quote or "double"]}
+        return {"skipinitialspace": separator in (_ALIGNED, *self.padded), **QUOTES[self.quote or "double"]}
 
     def _split(self, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
         """The rows, each with the number of its last line."""
@@ -164,7 +167,7 @@ class TextFile:
                         f"{where} has a quote that takes the next rows into its cell. If quotes are ordinary text "
                         "here, set data.quote=none; if the cell is meant so, data.quote=double."
                     )
-                if len(row) != width and text.strip():
+                if text.strip() and (len(row) < width or "".join(row[width:]).strip()):
                     raise InputError(
                         f"{where} has {'more' if len(row) > width else 'fewer'} fields than the header's {width}. "
                         "Correct or remove that line, or check data.separator"
@@ -191,6 +194,12 @@ class TextFile:
     def _undecodable(self) -> InputError:
         fix = "Name its encoding, such as data.encoding=cp1252 or utf-16."
         return InputError(f"{self.path} is not {self.options.encoding} text. {fix}")
+
+
+def _before_padded_quotes(text: str) -> set[str]:
+    """The characters that are followed by a space and an opening quote."""
+    has_any = '"' in text and ' "' in text  # One character is much quicker to search for.
+    return set(re.findall('(.) "', re.sub(r'"[^"\n]*"', '"', text))) if has_any else set()
 
 
 def _unzipped(path: Path) -> IO[bytes]:
