@@ -372,3 +372,9 @@ def test_a_long_row_does_not_hide_a_short_one(save):
 
 def test_a_late_quote_may_be_padded(save):
     assert read_table(save("x, t\n" + "1, a\n" * 600 + '2, "b, c"\n'))["t"].tolist()[-2:] == ["a", "b, c"]
+
+
+def test_a_cell_of_several_lines_may_hold_separators(save):
+    assert read_table(save('x,t\n1,"Dear Sir,\nwell, no"\n2,z\n'))["t"].tolist() == ["Dear Sir,\nwell, no", "z"]
+    dialect = Table(path := save('x,t\n1,"Sir\nwell, no"\n'), ReadOptions(quote="double")).read()[1]
+    assert Table(path, trained=dialect).read()[0]["t"].tolist() == ["Sir\nwell, no"]

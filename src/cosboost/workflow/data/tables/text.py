@@ -152,17 +152,18 @@ class TextFile:
         return ((reader.line_num, row) for row in reader)
 
     def _refuse_faulty_line(self) -> None:
-        """Quotes are stray if they join lines although every line is wide enough to be a row."""
+        """Quotes are stray if the lines that they join are as wide as rows, and no line of the file is narrower."""
         width, start = len(self.header.names), self.header.last_line + 1
+        mark = self.separator.replace(_ALIGNED, "") or None
         with self._opened(self.header.last_line) as file:
-            lines = (line.split(self.separator.replace(_ALIGNED, "") or None) for line in file if line.strip())
-            are_stray = not self.options.quote and all(len(cells) >= width for cells in lines)
+            are_stray = not self.quote and all(len(line.split(mark)) >= width for line in file if line.strip())
         with self._opened(self.header.last_line) as file:
             for line, row in self._split(file, self.separator):
                 where, text = f"Line {start} of {self.path}", "".join(row)
                 if "\0" in text:
                     raise InputError(f"{where} has a NUL byte. The file may be damaged: export it again.")
-                if are_stray and "\n" in text:
+                joined = (mark or " ").join(row).split("\n") if are_stray and "\n" in text else []
+                if {len(part.split(mark)) for part in joined if part} == {width}:
                     raise InputError(
                         f"{where} has a quote that takes the next rows into its cell. If quotes are ordinary text "
                         "here, set data.quote=none; if the cell is meant so, data.quote=double."
