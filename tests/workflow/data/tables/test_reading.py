@@ -378,3 +378,8 @@ def test_a_cell_of_several_lines_may_hold_separators(save):
     assert read_table(save('x,t\n1,"Dear Sir,\nwell, no"\n2,z\n'))["t"].tolist() == ["Dear Sir,\nwell, no", "z"]
     dialect = Table(path := save('x,t\n1,"Sir\nwell, no"\n'), ReadOptions(quote="double")).read()[1]
     assert Table(path, trained=dialect).read()[0]["t"].tolist() == ["Sir\nwell, no"]
+
+
+def test_a_late_code_with_a_decimal_comma_is_missing(save):
+    path = save("a;b\n" + "1,5;1\n" * 600 + "-9,9;1\n")
+    assert read_table(path, ReadOptions(missing=["-9,9"]))["a"].isna().sum() == 1

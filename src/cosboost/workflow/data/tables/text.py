@@ -48,7 +48,7 @@ class TextFile:
         has_row_names = all(self.head[line - 1].startswith('"') for line in rows)
         self.header = read_header(path, rows, options, trained.units, has_row_names)
         cells = {cell for row in self.header.body.values() for cell in row}
-        self.gaps = {"", "NA"} | cells & {*ABSENT, *map(str, options.missing)}  # pandas is slow to set up more.
+        self.gaps = {"", "NA", *map(str, options.missing)} | cells & ABSENT  # pandas is slow to set up more.
         self.decimal = options.decimal or decimal_in_use(cells) or trained_alike.decimal
         dialect = Dialect(self.separator, self.quote, self.decimal, units=self.header.units)
         self.source = Source(self.header.columns, self.scan, dialect, self.header)
