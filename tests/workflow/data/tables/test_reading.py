@@ -133,6 +133,7 @@ def test_numbers_are_exact(save, mark):
 def test_spaces_and_hashes_can_be_part_of_a_cell(save):
     assert read_table(save("full name\nRoom 5\n")).to_dict("list") == {"full name": ["Room 5"]}
     assert read_table(save("#id,t\n#1,a\n#2,b\n"))["#id"].tolist() == ["#1", "#2"]
+    assert read_table(save("#id,t\n#a,x\nb,y\n"))["#id"].tolist() == ["#a", "b"]
 
 
 def test_decimal_commas_do_not_pass_for_separators(save):

@@ -36,8 +36,9 @@ def read_header(
     first = _names_line(path, rows, options)
     last = max([first, *_given_lines(options)])
     below = next((line for line in rows if line > last), first)
-    is_comment = rows[first][0][:1] == rows[below][0][:1] == "#" and not any(map(NUMBER.fullmatch, rows[below]))
-    is_comment &= not rows[max(rows)][0].startswith("#")  # Ids may begin so.
+    marked = [line for line in rows if line >= first and rows[line][0].startswith("#")]
+    numbers = [sum(bool(NUMBER.fullmatch(cell)) for cell in rows[line]) for line in (below, max(rows))]
+    is_comment = marked == [first, below] and not numbers[0] and 2 * numbers[1] > len(rows[below])  # as of units
     if below > last and (is_comment or set(rows[below]) <= {"", *known_units}):
         last = below
     header, body = rows[first], {line: row for line, row in rows.items() if line > last}
