@@ -384,3 +384,12 @@ def test_a_cell_of_several_lines_may_hold_separators(save):
 def test_a_late_code_with_a_decimal_comma_is_missing(save):
     path = save("a;b\n" + "1,5;1\n" * 600 + "-9,9;1\n")
     assert read_table(path, ReadOptions(missing=["-9,9"]))["a"].isna().sum() == 1
+
+
+def test_hours_alone_and_a_needless_pm(save):
+    for cell in ("2024-03-13T18", "2024-03-13 18", "3/13/2024 18:00 PM"):
+        assert read_table(save(f"t\n{cell}\n"))["t"].tolist() == [datetime(2024, 3, 13, 18)]
+
+
+def test_minutes_do_not_pass_for_hours(save):
+    assert read_table(save("lap\n59:30\n1:02:10\n"))["lap"].tolist() == ["59:30", "1:02:10"]

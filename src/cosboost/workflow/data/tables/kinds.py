@@ -31,6 +31,8 @@ def infer_kind(cells: pa.Array, options: ReadOptions) -> ColumnKind:
         and not np.isnat(match_patterns(_sampled(distinct), pattern)).any()
     ):
         return "time"
+    if all(matching(distinct, form).any() for form in (r"^\d+:\d\d$", r"^\d+:\d\d:\d\d$")):
+        return "text"  # Beside 1:02:10, 59:30 may be minutes or hours.
     # Distinct tokens are counted too: a column of mostly "n.d." and some measurements is still numeric.
     for sample in (as_tokens(_sampled(cells), options.missing), _sampled(distinct)):
         sample = sample.filter(matching(sample, r"[\pL\pN]"))

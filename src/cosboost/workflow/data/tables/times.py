@@ -20,12 +20,12 @@ _CLOCKS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "mixed")
 _PLAIN_DAY = {r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*": "", r"(\d)(st|nd|rd|th)\b": r"\1", r"[-/.,\pZ]+": " "}
 _PLAIN_DAY |= {r"([a-z]{3})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b": r"\1", " $": ""}
 _PLAIN_CLOCK = {r"\pZ+": " ", "(GMT|UTC) ?([-+])": r"\2", r"^(\d+)\.": r"\1:", r"^(\d+:\d\d)\.": r"\1:"}
-_PLAIN_CLOCK |= {"^(.*)$": r"1970-01-01 \1", "-01 24:": "-02 00:"}
+_PLAIN_CLOCK |= {r"^((1[3-9]|2\d):[\d:.]*) ?PM": r"\1", "^(.*)$": r"1970-01-01 \1", "-01 24:": "-02 00:"}
 
 
 def parse_times(cells: pa.Array, reading: str) -> np.ndarray:
     """The times under one order or pattern, with NaT for a cell that is not a time. ISO 8601 is always read."""
-    parts = pc.extract_regex(cells, _STAMP)
+    parts = pc.extract_regex(rewritten(cells, {r"^(\d{4}-\d\d-\d\d[T ]\d\d)$": r"\1:00"}), _STAMP)
     days, clocks = (pc.struct_field(parts, part).fill_null("").dictionary_encode() for part in ("day", "clock"))
     midnights = match_patterns(rewritten(days.dictionary, _PLAIN_DAY), *_ORDERED_DAYS.get(reading, ()), *_DAYS)
     since = match_patterns(rewritten(clocks.dictionary, _PLAIN_CLOCK), *_CLOCKS) - np.datetime64("1970-01-01")
