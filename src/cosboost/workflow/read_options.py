@@ -39,3 +39,4 @@ class Dialect:
     decimal: str | None = None
     date_order: str | None = None
     units: Sequence[str] = ()  # the cells of the header's further lines
+    labels: Sequence[str] = ()  # the columns that were not read as numbers, whose cells show no decimal mark

@@ -393,3 +393,9 @@ def test_hours_alone_and_a_needless_pm(save):
 
 def test_minutes_do_not_pass_for_hours(save):
     assert read_table(save("lap\n59:30\n1:02:10\n"))["lap"].tolist() == ["59:30", "1:02:10"]
+
+
+def test_a_label_does_not_set_the_decimal_mark_of_a_small_batch(save):
+    dialect = Table(save('rooms,x\n"1,2",0.5\nall,1.234\nhall,2\n')).read()[1]
+    (batch,) = Table(save('rooms,x\n"1,2",1.234\n'), trained=dialect).batches({"x": "number"})
+    assert batch["x"].tolist() == [1.234]

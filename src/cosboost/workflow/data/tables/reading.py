@@ -79,7 +79,8 @@ class Table:
 
         # Copying joins the columns into one block, without which pandas finds a wide frame too fragmented.
         frame = pd.DataFrame({name: read(name) for name in kinds}, copy=len(kinds) > 90)
-        return frame, replace(self.source.dialect, decimal=settled("number"), date_order=settled("time"))
+        others = sorted(set(self.columns) - {column.name for column in columns if column.kind == "number"})
+        return frame, replace(self.source.dialect, decimal=settled("number"), date_order=settled("time"), labels=others)
 
     def batches(
         self,

@@ -47,7 +47,9 @@ class TextFile:
         rows = first_rows(self._split(self.head, self.separator))
         has_row_names = all(self.head[line - 1].startswith('"') for line in rows)
         self.header = read_header(path, rows, options, trained.units, has_row_names)
-        cells = {cell for row in self.header.body.values() for cell in row}
+        labels = {*trained.labels, *options.categorical}
+        named = (zip(self.header.names, row, strict=False) for row in self.header.body.values())
+        cells = {cell for row in named for name, cell in row if name not in labels}
         self.gaps = {"", "NA", *map(str, options.missing)} | cells & ABSENT  # pandas is slow to set up more.
         self.decimal = options.decimal or decimal_in_use(cells) or trained_alike.decimal
         dialect = Dialect(self.separator, self.quote, self.decimal, units=self.header.units)
