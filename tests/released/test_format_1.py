@@ -205,3 +205,7 @@ def test_run_uses_the_config_of_a_project(cli, project):
     assert metrics("again")["lead_low"] > 0
     found, earlier = (pd.read_parquet(f"{name}/predictions.parquet") for name in ("again", "artifacts"))
     assert list(found["id"]) == list(earlier["id"])
+
+
+def test_a_project_takes_a_setting_that_its_config_lacks(cli, project):
+    assert "quote: none" in cli("run", "--show", "data.quote=none")
