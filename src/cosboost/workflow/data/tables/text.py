@@ -90,8 +90,9 @@ class TextFile:
         """A column that fails as numbers is parsed again as text. So are all, to tell a blank row from one of NAs."""
         frames, done = self._parse(numbers, size), 0
         while (frame := self._next(frames)) is not None:
-            if not (failed := {name for name in numbers if frame[name].dtype.kind not in "iuf"}):
-                cells = [frame[n].to_numpy() if n in numbers else pa.array(frame[n], pa.large_string()) for n in frame]
+            failed = {name for name, dtype in frame.dtypes.items() if name in numbers and dtype.kind not in "iuf"}
+            if not failed:
+                cells = [c.to_numpy() if n in numbers else pa.array(c, pa.large_string()) for n, c in frame.items()]
                 table = pa.table(cells, self.header.names)
                 failed = numbers if len(without_blank_rows(table)) < len(table) else set()
             if failed:
@@ -103,7 +104,8 @@ class TextFile:
 
     def _parse(self, numbers: set[str], size: int | None) -> Iterator[pd.DataFrame]:
         names, skipped = self.header.names, self.header.last_line
-        by_path = self.is_plain and skipped == 1 and self.options.encoding == "utf-8"  # pandas then uses every core.
+        # Given a path, pandas uses every core, but then sets up and joins each column once for each core.
+        by_path = self.is_plain and skipped == 1 and self.options.encoding == "utf-8" and len(names) < 1000
         with self._opened(skipped) as file:
             frames = pd.read_csv(
                 self.path.absolute() if by_path else file,
