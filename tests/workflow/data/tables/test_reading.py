@@ -354,7 +354,10 @@ def test_awkward_cells(save, written, cell):
 
 
 @pytest.mark.parametrize("rows", [1000, 1001])
-@pytest.mark.parametrize(("line", "cause"), [("1", "fewer fields"), ("1,2,3", "more fields"), ("1,2\0005", "NUL")])
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("1", "fewer fields"), ("1,2,3", "more fields"), ('1,2" by 3,5"', "more fields"), ("1,2\0005", "NUL")],
+)
 def test_a_faulty_line_is_found_wherever_batches_are_cut(save, rows, line, cause):
     with pytest.raises(InputError, match=f"Line 1002 .* {cause}"):
         batched(save("a,b\n" + "1,2\n" * 1000 + f"{line}\n1,2\n"), {"a": "number"}, rows)

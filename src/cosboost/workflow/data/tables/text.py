@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -73,7 +74,10 @@ class TextFile:
         with self._opened(self.header.last_line) as file:
             while text := file.read(2**18) + file.readline():
                 self.padded |= _before_padded_quotes(text)
-                marks = text.encode().translate(None, ignored).replace(b'""', b"")
+                codes = np.frombuffer(block := text.encode(), np.uint8)
+                before_quotes = codes[np.flatnonzero(codes == ord('"'))[::2] - 1].tobytes()
+                is_regular &= not before_quotes.strip(mark + b'\n"')  # Within a cell, as in 12", one opens nothing.
+                marks = block.translate(None, ignored).replace(b'""', b"")
                 lines = Counter(re.sub(rb'"[^"\n\0]*"', b"", marks).splitlines())
                 count, is_regular = count + lines[row], is_regular and lines.keys() <= {row, b""}
         return count if is_regular else None
@@ -160,7 +164,7 @@ class TextFile:
         width, start = len(self.header.names), self.header.last_line + 1
         mark = self.separator.replace(_ALIGNED, "") or None
         with self._opened(self.header.last_line) as file:
-            are_stray = not self.quote and all(len(line.split(mark)) >= width for line in file if line.strip())
+            are_stray = not self.quote and all(1 < width <= len(line.split(mark)) for line in file if line.strip())
         with self._opened(self.header.last_line) as file:
             for line, row in self._split(file, self.separator):
                 where, text = f"Line {start} of {self.path}", "".join(row)
