@@ -53,7 +53,6 @@ SPELLINGS = {
     "comments": "# one, two\n# three\n" + CLEAN,
     "blank rows": CLEAN.replace("\nB", "\n\n,,\n  \nB") + ",\n",
     "wide blank rows": CLEAN.replace("\nA", "\n,,,,\nA").replace("\nB", "\n,,,,,\nB") + ",,,,,,\n" * 30,
-    "one spare separator": CLEAN.replace("1.5", "1.5,"),
     "spare columns": CLEAN.replace("\n", ",,\n"),
     "padding": CLEAN.replace(",", " , "),
     "thousands": CLEAN.replace("-1200.25", '"-1,200.25"'),
@@ -402,3 +401,9 @@ def test_a_label_does_not_set_the_decimal_mark_of_a_small_batch(save):
     dialect = Table(save('rooms,x\n"1,2",0.5\nall,1.234\nhall,2\n')).read()[1]
     (batch,) = Table(save('rooms,x\n"1,2",1.234\n'), trained=dialect).batches({"x": "number"})
     assert batch["x"].tolist() == [1.234]
+
+
+def test_a_spare_separator_is_ignored_unless_it_may_show_a_shift(save):
+    assert read_table(save("a,b\n1,x\n2,y,\n3,z\n"))["b"].tolist() == ["x", "y", "z"]
+    with pytest.raises(InputError, match=r"Line 3 .* more fields"):
+        read_table(save("name,note\nAda,\nTuring, Alan,\nBob,\n"))

@@ -163,6 +163,8 @@ class TextFile:
         """Quotes are stray if the lines that they join are as wide as rows, and no line of the file is narrower."""
         width, start = len(self.header.names), self.header.last_line + 1
         mark = self.separator.replace(_ALIGNED, "") or None
+        # A spare separator at the end is harmless, unless it may be the last column's gap, shifted by a split cell.
+        ends_in_gaps = not all(any(row[width - 1 :]) for row in self.header.body.values())
         with self._opened(self.header.last_line) as file:
             are_stray = not self.quote and all(1 < width <= len(line.split(mark)) for line in file if line.strip())
         with self._opened(self.header.last_line) as file:
@@ -176,7 +178,8 @@ class TextFile:
                         f"{where} has a quote that takes the next rows into its cell. If quotes are ordinary text "
                         "here, set data.quote=none; if the cell is meant so, data.quote=double."
                     )
-                if text.strip() and (len(row) < width or "".join(row[width:]).strip()):
+                is_long = len(row) > width and (ends_in_gaps or "".join(row[width:]).strip())
+                if text.strip() and (len(row) < width or is_long):
                     raise InputError(
                         f"{where} has {'more' if len(row) > width else 'fewer'} fields than the header's {width}. "
                         "Correct or remove that line, or check data.separator"
