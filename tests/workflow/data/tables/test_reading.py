@@ -407,3 +407,7 @@ def test_a_spare_separator_is_ignored_unless_it_may_show_a_shift(save):
     assert read_table(save("a,b\n1,x\n2,y,\n3,z\n"))["b"].tolist() == ["x", "y", "z"]
     with pytest.raises(InputError, match=r"Line 3 .* more fields"):
         read_table(save("name,note\nAda,\nTuring, Alan,\nBob,\n"))
+
+
+def test_versions_are_not_dates(save):
+    assert read_table(save("v\n1.2.10\n3.11.14\n13.4.15\n"))["v"].tolist() == ["1.2.10", "3.11.14", "13.4.15"]

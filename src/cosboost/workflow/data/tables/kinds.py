@@ -11,6 +11,7 @@ from cosboost.workflow.read_options import DATE_ORDERS, ReadOptions
 # Wider than what can be read: "$5", "12%" and "0.5 kg" are numbers in a spelling to refuse, not categories.
 _NUMBER_LIKE = r"(?i)^[-+−(<>]?\p{Sc}? ?[-+−]?[.,]?\d([\d.,'’\pZ]*\d)?\.?(e[-+]?\d+)?\pZ?[-%)\p{Sc}]?$|^[-+]?inf$"
 _MEASUREMENT = r"^[-+−]?\d+[.,]\d+\pZ?[\pL°/]{1,5}$"
+_VERSION = r"^(\d\.\d+|\d\d\.\d)\.\d\d?$"  # A date such as 01.02.24 has two digits in each part.
 _DATE_LIKE = r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T, ]+\d\d?[:.]\d\d.*)?$"
 
 
@@ -39,8 +40,9 @@ def infer_kind(cells: pa.Array, options: ReadOptions) -> ColumnKind:
         dotted = matching(sample, r"\.\d\d?\.")  # 1.2.3 is a date, a clock or a version.
         if 2 * (matching(sample, f"{_NUMBER_LIKE}|{_MEASUREMENT}|{BOOLEAN}|{DURATION}") & ~dotted).sum() > len(sample):
             return "number"
+        dates = sample if pattern else sample.filter(~matching(sample, _VERSION))
         for reading in [pattern] if pattern else DATE_ORDERS:
-            if 2 * (matching(sample, _DATE_LIKE) | ~np.isnat(parse_times(sample, reading))).sum() > len(sample):
+            if 2 * (matching(dates, _DATE_LIKE) | ~np.isnat(parse_times(dates, reading))).sum() > len(sample):
                 return "time"
     return "text"
 
