@@ -411,3 +411,12 @@ def test_a_spare_separator_is_ignored_unless_it_may_show_a_shift(save):
 
 def test_versions_are_not_dates(save):
     assert read_table(save("v\n1.2.10\n3.11.14\n13.4.15\n"))["v"].tolist() == ["1.2.10", "3.11.14", "13.4.15"]
+
+
+def test_stored_numbers_among_decimal_commas_and_a_merged_note(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["site", "x", "y"], ["A", 1.234, 1.234], ["B", "NA", "2,5"], ["Source: a survey"]):
+        book.active.append(row)
+    book.active.merge_cells("A4:C4")
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").fillna(0)[["x", "y"]].T.values.tolist() == [[1.234, 0, 0], [1.234, 2.5, 0]]

@@ -1,6 +1,7 @@
 """Workbooks and JSON Lines, which are read whole. A column whose cells share a type keeps it; a mixed one is text."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime
@@ -15,7 +16,7 @@ from cosboost.errors import InputError
 from cosboost.workflow.data.tables.header import first_rows, head_lines, name_columns, read_header
 from cosboost.workflow.data.tables.names import find_column
 from cosboost.workflow.data.tables.source import Source
-from cosboost.workflow.data.tables.spelling import decimal_in_use, without_blank_rows
+from cosboost.workflow.data.tables.spelling import ABSENT, decimal_in_use, without_blank_rows
 from cosboost.workflow.data.vectors import vector_infos
 from cosboost.workflow.read_options import Dialect, ReadOptions
 
@@ -25,12 +26,15 @@ def open_excel(path: Path, options: ReadOptions, trained: Dialect) -> Source:
     grid = [[_plain(cell) for cell in row] for row in cells]
     header = read_header(path, first_rows(enumerate(grid[: head_lines(options)], 1)), options, trained.units)
     for (top, left), (bottom, right) in merged:
-        if top >= header.last_line:
-            for row, i in product(grid[top : bottom + 1], range(left, min(right + 1, len(header.names)))):
+        if header.last_line <= top < len(grid) and left < len(header.names):
+            last = left if isinstance(grid[top][left], str) else right  # Text across columns is a note.
+            for row, i in product(grid[top : bottom + 1], range(left, min(last + 1, len(header.names)))):
                 row[i] = grid[top][left]
-    columns = [_column(row[i] for row in grid[header.last_line :]) for i in range(len(header.names))]
-    table = without_blank_rows(pa.table(columns, header.names))
     shown = decimal_in_use(cell.strip() for line in header.body for cell in grid[line - 1] if isinstance(cell, str))
+    columns = [[row[i] for row in grid[header.last_line :]] for i in range(len(header.names))]
+    if (options.decimal or shown or (None if trained.separator else trained.decimal)) == "comma":
+        columns = [_with_commas(column, {*ABSENT, *options.missing}) for column in columns]
+    table = without_blank_rows(pa.table(list(map(_column, columns)), header.names))
     return Source(header.columns, lambda kinds, size: [table], Dialect(decimal=shown, units=header.units), header)
 
 
@@ -69,6 +73,14 @@ def _plain(cell: object) -> object:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
     return datetime(cell.year, cell.month, cell.day) if type(cell) is date else cell
+
+
+def _with_commas(cells: list[object], gaps: set[object]) -> list[object]:
+    """Numbers spelt as the text among them is, or a stored 1.234 would be read as 1234."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str) and cell}
+    if texts and all(text in gaps or re.fullmatch(r"-?[\d,]+", text) for text in texts):
+        return [str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in cells]
+    return cells
 
 
 def _column(values: Iterable[object]) -> pa.Array:
