@@ -6,7 +6,6 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from itertools import islice
@@ -69,17 +68,18 @@ class TextFile:
     def _count_rows(self) -> int | None:
         """Going by separators and quotes alone. None unless every line with any is a row of the header's width."""
         mark, count = self.separator.encode(), 0
-        row, ignored = mark * (len(self.header.names) - 1), bytes(set(range(256)) - {*mark, *b'"\n\0'})
+        row, ignored = mark * (len(self.header.names) - 1) + b"\n", bytes(set(range(256)) - {*mark, *b'"\n\0'})
         is_regular = len(mark) == 1 and self.quote in (None, "double")
         with self._opened(self.header.last_line) as file:
             while text := file.read(2**18) + file.readline():
-                self.padded |= _before_padded_quotes(text)
-                codes = np.frombuffer(block := text.encode(), np.uint8)
+                codes = np.frombuffer(block := text.encode() + b"\n", np.uint8)
                 before_quotes = codes[np.flatnonzero(codes == ord('"'))[::2] - 1].tobytes()
-                is_regular &= not before_quotes.strip(mark + b'\n"')  # Within a cell, as in 12", one opens nothing.
-                marks = block.translate(None, ignored).replace(b'""', b"")
-                lines = Counter(re.sub(rb'"[^"\n\0]*"', b"", marks).splitlines())
-                count, is_regular = count + lines[row], is_regular and lines.keys() <= {row, b""}
+                if before_quotes.strip(mark + b'\n"'):  # A quote within a cell, as in 12", or after padding.
+                    self.padded, is_regular = self.padded | _before_padded_quotes(text), False
+                parts = block.translate(None, ignored).replace(b'""', b"").split(b'"')
+                quoted, unquoted = b"".join(parts[1::2]), b"".join(parts[::2])
+                is_regular &= not (quoted.strip(mark) or unquoted.replace(row, b"").strip(b"\n"))
+                count += unquoted.count(row)
         return count if is_regular else None
 
     def _numeric(self, kinds: Mapping[str, str | None]) -> set[str]:
@@ -210,8 +210,7 @@ class TextFile:
 
 def _before_padded_quotes(text: str) -> set[str]:
     """The characters that are followed by a space and an opening quote."""
-    has_any = '"' in text and ' "' in text  # One character is much quicker to search for.
-    return set(re.findall('(.) "', re.sub(r'"[^"\n]*"', '"', text))) if has_any else set()
+    return set(re.findall('(.) "', re.sub(r'"[^"\n]*"', '"', text)))
 
 
 def _unzipped(path: Path) -> IO[bytes]:
