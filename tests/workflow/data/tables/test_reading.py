@@ -420,3 +420,7 @@ def test_stored_numbers_among_decimal_commas_and_a_merged_note(tmp_path):
     book.active.merge_cells("A4:C4")
     book.save(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx").fillna(0)[["x", "y"]].T.values.tolist() == [[1.234, 0, 0], [1.234, 2.5, 0]]
+
+
+def test_a_line_break_in_a_cell_has_one_spelling(save):
+    assert read_table(save('x,t\r\n1,"a\r\nb"\r\n'))["t"].tolist() == ["a\nb"]

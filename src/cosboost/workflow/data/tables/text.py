@@ -59,6 +59,7 @@ class TextFile:
         """pandas fills short rows, can cut long ones, and ends a cell at a NUL, so the lines are checked too."""
         if (rows := self._count_rows()) is None:
             self._refuse_faulty_line()
+            self.is_plain = False  # Given a path, pandas would keep a \r\n within a cell.
         for table in self._typed(self._numeric(kinds), size):
             rows = None if rows is None else rows - len(table)
             yield without_blank_rows(table)
