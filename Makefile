@@ -74,7 +74,7 @@ benchmark-features: $(DEV)
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.targets
 
-benchmark-commands: $(ENV)
+benchmark-commands: $(DEV)
 	$(BIN)/python -m benchmarks.commands
 
 lock:

@@ -97,6 +97,7 @@ def other_commands(folder: Path, init_options: list[object]) -> Iterator[tuple[s
     yield "`cosboost init`", timed("cosboost", "init", folder.with_name("another"), *init_options)
     yield "`cosboost compare`", timed("cosboost", "compare")
     yield TUNE, timed("cosboost", "tune", "--trials", 40)
+    yield "`cosboost export`", timed("cosboost", "export", "out", "-o", "model.onnx")
     yield "`cosboost track`", timed("cosboost", "track", "out", MLFLOW_EXPERIMENT_NAME="for track")
     yield "`dvc repro -f`, with a new result to log", timed("dvc", "repro", "-f", MLFLOW_EXPERIMENT_NAME="for DVC")
     yield "`dvc repro`, with nothing to do", timed("dvc", "repro", MLFLOW_EXPERIMENT_NAME="for DVC")

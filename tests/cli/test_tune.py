@@ -11,6 +11,7 @@ from support import ROOT, TABLE, logged_runs, metrics
 
 from cosboost.workflow import tuning
 from cosboost.workflow.stages import load as load_stage
+from cosboost.workflow.tracking import pages
 
 TUNE = ["tune", *TABLE, "hydra.sweep.dir=sweep"]
 
@@ -20,7 +21,9 @@ def trials():
 
 
 def children():
-    return {run.info.run_name: run for run in logged_runs() if "mlflow.parentRunId" in run.data.tags}
+    return {
+        pages.unranked_name(run.info.run_name): run for run in logged_runs() if "mlflow.parentRunId" in run.data.tags
+    }
 
 
 def write_space(text):

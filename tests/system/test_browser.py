@@ -1,15 +1,17 @@
-"""A sweep in MLflow's UI, and reports, as someone sees them. SCREENSHOT=FILE keeps a picture of the comparison."""
+"""A sweep in MLflow's UI, and reports, as someone sees them. SCREENSHOTS=DIR keeps pictures of the UI."""
 
 import os
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import free_port, logged_runs, make_table, shell, started
+from support import TABLE, free_port, make_table, shell, started
 
 NO_CALLS_HOME = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+WIDE, NARROW = {"width": 1400, "height": 860}, {"width": 800, "height": 860}
 # The charts' texts that are drawn small, reach beyond their chart or overlap another.
 ILLEGIBLE_TEXTS = """() => [...document.querySelectorAll("figure > svg")].flatMap(chart => {
     const frame = chart.getBoundingClientRect(), texts = [...chart.querySelectorAll("text")];
@@ -37,46 +39,84 @@ def assert_legible(path):
             assert page.evaluate(ILLEGIBLE_TEXTS) == []
 
 
-def test_select_compare_and_open_artifacts(folder):
-    shell("cosboost", "run", "-m", "scaler=mean_abs,standard,none", "weights=uniform,wind")
-    runs = {run.info.run_name: run.info for run in logged_runs()}
-    url, chosen = f"http://127.0.0.1:{(port := free_port())}", runs["scaler=standard weights=wind"]
+@contextmanager
+def opened_ui():
+    """The page at the address that `cosboost ui` prints."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
     server = started("cosboost", "ui", "--port", port, ready=f"{url}/health", stdout=subprocess.PIPE, text=True)
     with server as ui, sync_playwright() as playwright:
-        browser = launch(playwright)
-        page = browser.new_page(viewport={"width": 1400, "height": 860})
-        page.route(
-            lambda address: address.startswith("http") and not address.startswith(url), lambda route: route.abort()
-        )
-        expect.set_options(timeout=30_000)
-        page.set_default_timeout(30_000)
-
+        context = launch(playwright).new_context(viewport=WIDE)
+        context.route(lambda to: to.startswith("http") and not to.startswith(url), lambda route: route.abort())
+        expect.set_options(timeout=60_000)
+        context.set_default_timeout(60_000)
+        page = context.new_page()
         page.goto(re.search(r"http\S+", ui.stdout.readline())[0])
-        page.locator("[data-component-id='mlflow.assistant.chat_panel.close']").click()
-        expect(page.get_by_text("sweep scaler × weights")).to_be_visible()
-        page.locator("[role=row]", has_text="sweep scaler").locator("button:visible").first.click()
-        expect(page.get_by_text(chosen.run_name)).to_be_visible()
-        for name in (name for name in runs if name.startswith("scaler=")):
-            page.locator("[role=row]", has_text=name).get_by_role("checkbox").first.check()
-        page.get_by_role("button", name="Compare", exact=True).click()
-        expect(page.get_by_text(re.compile("Comparing 6 Runs"))).to_be_visible()
-        plot = page.get_by_role("tabpanel", name="Parallel Coordinates Plot")
-        plot.get_by_role("combobox").last.press("Backspace")
-        plot.get_by_role("combobox").last.fill("valid_reference_cosine")
-        plot.get_by_role("combobox").last.press("Enter")
-        page.get_by_role("heading", name="Comparing").click()
-        best = max(run.data.metrics.get("valid_reference_cosine", 0) for run in logged_runs())
-        expect(plot.get_by_text(f"{best:.5f}")).to_be_visible()
-        if path := os.environ.get("SCREENSHOT"):
-            page.screenshot(path=path, animations="disabled")
+        page.locator("[data-component-id='mlflow.assistant.chat_panel.close']").click()  # It opens on a first visit.
+        yield page
 
-        page.goto(f"{url}/#/experiments/{chosen.experiment_id}/runs/{chosen.run_id}/artifacts")
+
+def photograph(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        for label, size in (("narrow", NARROW), ("wide", WIDE)):
+            page.set_viewport_size(size)
+            page.wait_for_timeout(1000)
+            page.screenshot(path=f"{folder}/mlflow-{name}-{label}.png", animations="disabled")
+
+
+def test_the_printed_address_leads_to_the_leader(folder):
+    shell("cosboost", "run", "-m", "weights=uniform,wind,temperature")
+    table = shell("cosboost", "compare").stdout
+    leader, score = re.search(r"^1 +(\S+) +(\S+) .* leader$", table, re.MULTILINE).groups()
+    with opened_ui() as page:
+        expect(page.locator(".ag-header-cell[col-id^=metrics][aria-colindex='3']")).to_have_text(
+            "valid_reference_cosine"
+        )
+        expect(page.get_by_role("gridcell", name=leader, exact=True)).to_be_in_viewport()
+        page.locator("[role=row]", has_text="sweep weights").locator("button:visible").first.click()
+        expect(page.get_by_role("link", name="★")).to_have_text(f"#1 ★ {leader}")
+        photograph(page, "list")
+
+        page.locator("[role=row]", has_text="sweep weights").get_by_role("checkbox").first.check()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        plot = page.get_by_role("tabpanel", name="Parallel Coordinates Plot")
+        expect(plot.locator(".axis-title").last).to_have_text("valid_reference_cosine")
+        expect(plot.locator(".axis-title").first).to_have_text("choice.weights")
+        assert float(plot.locator(".axis-extent-top-text").last.text_content()) == pytest.approx(float(score), abs=1e-4)
+        photograph(page, "compare")
+
+        page.go_back()
+        page.get_by_role("link", name="sweep weights").click()
+        expect(page.get_by_text(f"1. {leader} · validation {score}")).to_be_in_viewport()
+        photograph(page, "sweep")
+        links = [page.get_by_role("link", name=name, exact=True).first for name in ("Compare the runs", leader)]
+        comparison, run = (link.evaluate("link => link.href") for link in links)
+        page.goto(comparison)
+        expect(page.get_by_text("Comparing 3 Runs")).to_be_visible()
+        page.goto(run)
+        expect(page.get_by_role("heading", name=f"★ {leader}")).to_be_visible()
+        photograph(page, "run")
+        page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("scaler.json", exact=True).click()
-        expect(page.get_by_text('"standard"')).to_be_visible()
+        expect(page.get_by_text('"mean_abs"')).to_be_visible()
         page.get_by_text("report.html", exact=True).click()
         report = page.frame_locator("iframe")
         expect(report.get_by_role("heading", name="The model beats the constant")).to_be_visible()
         expect(report.locator("#baselines").get_by_text("Model against baselines")).to_be_visible()
+
+
+def test_a_failed_job_is_shown_and_its_name_stays_text(folder):
+    name = "<b>x</b> | *y* _z_ `c` www.example.invalid :smile: @me ![i](i.png) &lt;"
+    swept = f"data.id=id,'{name}'"
+    assert shell("cosboost", "run", "-m", *TABLE[:-1], "model.n_estimators=0", swept, check=False).returncode == 1
+    with opened_ui() as page:
+        page.get_by_role("link", name="sweep data.id").click()
+        expect(page.get_by_text("1 of 2 jobs failed")).to_be_visible()
+        if (more := page.get_by_role("button", name="Show more")).is_visible():
+            more.click()
+        failure = page.get_by_role("listitem").filter(has_text="Failed:")
+        expect(failure).to_contain_text(name)
+        expect(failure.locator("*")).to_have_text(["Failed:"])
+        photograph(page, "failed")
 
 
 @pytest.mark.parametrize("data", ["nyc_weather_change", "flights", "spectra"])

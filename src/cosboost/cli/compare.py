@@ -1,5 +1,7 @@
 """`cosboost compare`."""
 
+import os
+import sys
 from pathlib import Path
 
 from cosboost.workflow.runs.sweeps import Job, Sweep
@@ -8,8 +10,11 @@ from cosboost.workflow.tracking.tracker import Tracker, start_tracker
 
 
 def compare(sweep: Path | None) -> None:
-    with start_tracker() as tracker:
-        report(Sweep.open(sweep), tracker)
+    try:
+        with start_tracker() as tracker:
+            report(Sweep.open(sweep), tracker)
+    except BrokenPipeError:  # The reader has seen enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
 
 
 def report(sweep: Sweep, tracker: Tracker) -> Job:
@@ -25,5 +30,5 @@ def report(sweep: Sweep, tracker: Tracker) -> Job:
         print(f"{result.jobs[0].name}: {learnt_from}")
     files = comparison_report.save(result, sweep)
     print(f"Table and plots: {files[0].parent}", flush=True)
-    tracker.call(runs.log_comparison, sweep.parent, files, result.jobs[0].name)
+    tracker.call(runs.log_comparison, sweep.parent, files, result)
     return result.jobs[0]

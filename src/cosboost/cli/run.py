@@ -11,7 +11,7 @@ from cosboost.cli.imports import without_sklearn
 from cosboost.cli.sweep import run_sweep
 from cosboost.workflow.reports.summary import result_table
 from cosboost.workflow.runs.folder import RunFolder
-from cosboost.workflow.tracking import runs
+from cosboost.workflow.tracking import pages, runs
 from cosboost.workflow.tracking.tracker import Tracker, start_tracker
 
 
@@ -42,9 +42,9 @@ def _run_once(settings: dict[str, Any], config: DictConfig, tracker: Tracker) ->
         with without_sklearn():
             from cosboost.workflow import experiment
 
-            metrics = experiment.run(settings, folder.path)
-        print(f"\n{result_table(metrics)}\n{folder.learnt_from}\n\nRun folder: {folder.path}", flush=True)
-        run_id = tracker.call(runs.log_run, folder, settings, " ".join(config.hydra.overrides.task) or "default")
+            experiment.run(settings, folder.path)
+        print(f"\n{result_table(folder)}\n\nRun folder: {folder.path}", flush=True)
+        run_id = tracker.call(runs.log_run, folder, settings, pages.run_name(config.hydra.overrides.task))
     print(f"MLflow run: {run_id} (see it with: cosboost ui)")
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -82,9 +83,11 @@ def _track() -> None:
     from cosboost.cli.track import track
     from cosboost.workflow.reports.summary import result_table
 
-    print(f"\n{result_table(FOLDER.read('metrics.json'))}\n{FOLDER.learnt_from}\n")
+    print(f"\n{result_table(FOLDER)}\n")
     FOLDER.save_config(PARAMS.read_text("utf-8"))
-    track(FOLDER.path, f"dvc {os.environ.get('DVC_EXP_NAME', 'repro')}")
+    first = FOLDER / "data.sha256"  # Every `dvc repro` begins by writing it. A link to the cache has an older mtime.
+    span = (first.lstat().st_ctime, time.time()) if first.exists() else None
+    track(FOLDER.path, f"dvc {os.environ.get('DVC_EXP_NAME', 'repro')}", span)
 
 
 def _config() -> "Config":

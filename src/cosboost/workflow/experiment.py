@@ -1,5 +1,6 @@
 """The four stages in a row, writing one run folder. Under DVC, `cli/stage.py` calls them one by one instead."""
 
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import yaml
 from cosboost.workflow.config import Config, DataConfig, SplitConfig, parse
 from cosboost.workflow.data.dataset import Dataset
 from cosboost.workflow.reports.run_report import write_report
-from cosboost.workflow.runs.folder import RunFolder
+from cosboost.workflow.runs.folder import SPAN, RunFolder
 from cosboost.workflow.stages.evaluate import evaluate
 from cosboost.workflow.stages.fit_scaler import fit_scaler
 from cosboost.workflow.stages.load import load
@@ -37,6 +38,7 @@ def run(config: Mapping[str, Any], folder: str | Path, load: Loader = load) -> d
     """
     parsed, final = parse(Config, config), RunFolder(Path(folder))
     with final.replacing() as draft:
+        started = time.time()
         if parsed.model.dask:
             from cosboost.workflow.dask.driver import run_on_dask
 
@@ -44,6 +46,7 @@ def run(config: Mapping[str, Any], folder: str | Path, load: Loader = load) -> d
         else:
             _run_stages(parsed, load(parsed.data, parsed.split), draft)
         draft.write("config.yaml", yaml.safe_dump(parsed.model_dump(mode="json"), allow_unicode=True, sort_keys=False))
+        draft.write(SPAN, [started, time.time()])
         return draft.read("metrics.json")  # Once the block ends, another run may replace the folder.
 
 

@@ -10,6 +10,7 @@ from pytest import approx
 from support import ROOT, TABLE, client, logged_runs, metrics, shell, wait_for
 
 from cosboost.workflow.stages import load as load_stage
+from cosboost.workflow.tracking.pages import unranked_name
 
 SWEEP = ["run", "-m", *TABLE, "hydra.sweep.dir=sweep"]
 
@@ -18,7 +19,9 @@ def family():
     runs = logged_runs()
     (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
     return parent, {
-        run.info.run_name: run for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id
+        unranked_name(run.info.run_name): run
+        for run in runs
+        if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id
     }
 
 

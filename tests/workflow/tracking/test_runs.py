@@ -80,5 +80,4 @@ def test_a_run_is_logged_before_the_next_may_replace_its_folder(cli, monkeypatch
     with ThreadPoolExecutor(1) as pool:
         cli(*RUN, "scaler=standard", "model.n_estimators=0")
     assert other[0].result() == metrics("out")
-    (scaler,) = Path("mlartifacts").rglob("data/model/scaler.json")
-    assert load_scaler(scaler).method == "standard"
+    assert {load_scaler(file).method for file in Path("mlartifacts").rglob("data/model/scaler.json")} == {"standard"}

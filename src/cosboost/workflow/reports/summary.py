@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from cosboost.workflow.runs.folder import RunFolder
+
 BASELINES = {
     "baseline_ridge": "linear model",
     "baseline_constant": "best constant",
@@ -55,10 +57,12 @@ def verdict(metrics: Mapping[str, float]) -> Verdict:
     return Verdict("better" if linear.low > 0 else "level", sentences)
 
 
-def result_table(metrics: Mapping[str, float]) -> str:
+def result_table(folder: RunFolder) -> str:
+    metrics = folder.read("metrics.json")
+    metric = folder.read("details.json").get("metric", "Cosine")  # Release 0.1.0 stored none.
     interval = f"95% interval {metrics['cosine_low']:.4f} to {metrics['cosine_high']:.4f}"
     lines = [
-        f"Cosine on {metrics['rows_scored']:,} held-out rows",
+        f"{metric}, on {metrics['rows_scored']:,} held-out rows",
         f"  model          {metrics['cosine']:7.4f}   {interval}",
         *(f"  {label:15}{metrics[key]:7.4f}" for key, label in BASELINES.items()),
         f"  model, raw     {metrics['raw_cosine']:7.4f}   in the targets' own units",
@@ -68,4 +72,4 @@ def result_table(metrics: Mapping[str, float]) -> str:
         lines.append(
             f"{metrics['zero_vectors']:,} scored target vectors are zero. They have no direction, and count as 0."
         )
-    return "\n".join(lines)
+    return "\n".join([*lines, folder.learnt_from]).rstrip()

@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # DVC's configure and track stages use this module, and must 
     from cosboost.workflow.runs.predictions import Predictions
 
 UNFINISHED = ".unfinished"
+SPAN = ".span.json"
+Span = tuple[float, float]  # when a run started and ended, in seconds since the epoch
 RESULTS = (
     "config.yaml",
     "scaler.json",
@@ -116,6 +118,11 @@ class RunFolder:
         """The files of a Dask run's predictions, one from each worker."""
         found = (self.path.glob(f"{name}.parquet/part-[0-9]*.parquet") for name in ("predictions", "validation"))
         return [part.relative_to(self.path).as_posix() for parts in found for part in parts]
+
+    @property
+    def span(self) -> Span | None:
+        """DVC's stages record none, as their outputs must be the same each time."""
+        return tuple(self.read(SPAN)) if (self / SPAN).is_file() else None
 
     def reopen(self) -> None:
         """Mark the run as no longer whole, before any of its files changes."""

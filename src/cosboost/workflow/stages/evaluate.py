@@ -54,6 +54,7 @@ class Evaluation:
         return {
             "data_hash": self.facts.data_hash,
             "basis": self.facts.basis | {"reference": text_hash(json.dumps(references))},
+            "metric": self.metric_name,
             "has_test_rows": self.has_test_rows,
             "correlations": self.targets["correlation"].to_dict(),
             "references": references,

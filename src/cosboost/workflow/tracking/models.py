@@ -1,6 +1,7 @@
 """The model in MLflow's form: the model folder, with `pyfunc` as its loader. Nothing is pickled."""
 
 import shutil
+import time
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -16,24 +17,51 @@ from cosboost.workflow.data.vectors import target_widths
 from cosboost.workflow.tracking import pyfunc, store
 
 if TYPE_CHECKING:
-    from mlflow.models import ModelSignature
+    from mlflow import MlflowClient
+    from mlflow.models import Model, ModelSignature
 
 # What every model needs to predict. MLflow's skinny package loads and serves models, but has no store and no UI.
 REQUIREMENTS = ("mlflow-skinny", "joblib", "numba", "numpy", "pandas", "psutil", "threadpoolctl")
 
 
-def log_model(run: str, folder: Path) -> None:
+def log_model(client: "MlflowClient", run: str, folder: Path, name: str) -> None:
+    """Log the model under `name`, with the run's settings and scores.
+
+    `runs:/RUN_ID/model` finds a logged model only if it is named "model", so the run's artifacts get a copy.
+    """
+    from mlflow.entities import LoggedModelOutput, Metric
+    from mlflow.models import Model
+
+    source, now = client.get_run(run), int(time.time() * 1000)
+    logged = client.create_logged_model(source.info.experiment_id, name, run, params=source.data.params)
+    model_id, is_ready = logged.model_id, False
+    try:
+        with TemporaryDirectory() as scratch:
+            saved = _save(folder, Path(scratch), Model(logged.artifact_location, run, model_id=model_id))
+            client.log_model_artifacts(model_id, saved)
+            client.log_artifacts(run, saved, "model")
+        client.log_outputs(run, [LoggedModelOutput(model_id, 0)])
+        scores = {key: value for key, value in source.data.metrics.items() if key != "learning_curve"}
+        metrics = [Metric(key, value, now, 0, model_id=model_id) for key, value in scores.items()]
+        client.log_batch(run, metrics, synchronous=True)
+        is_ready = True
+    finally:
+        client.finalize_logged_model(model_id, "READY" if is_ready else "FAILED")
+
+
+def _save(folder: Path, scratch: Path, description: "Model") -> str:
     import mlflow
 
-    with TemporaryDirectory() as scratch, mlflow.start_run(run), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*input example was not provided")  # It would copy users' rows to the store.
         # The source goes along, so that the model is served by the code that trained it, with nothing more to install.
         unneeded = shutil.ignore_patterns("__pycache__", "shipped")
-        code = shutil.copytree(project.PACKAGE, Path(scratch, "cosboost"), ignore=unneeded)
-        data = shutil.copytree(folder, Path(scratch, "model"), ignore=lambda _, names: {*names} - {*storage.FILES})
+        code = shutil.copytree(project.PACKAGE, scratch / "cosboost", ignore=unneeded)
+        data = shutil.copytree(folder, scratch / "model", ignore=lambda _, names: {*names} - {*storage.FILES})
         model = FittedModel.load(data)
-        mlflow.pyfunc.log_model(
-            name="model",
+        mlflow.pyfunc.save_model(
+            saved := str(scratch / "saved"),
+            mlflow_model=description,
             loader_module=pyfunc.__name__,
             data_path=str(data),
             code_paths=[str(code)],
@@ -41,6 +69,7 @@ def log_model(run: str, folder: Path) -> None:
             metadata={"input_columns": model.encoder.schema.names},
             pip_requirements=[f"{name}=={version(name)}" for name in _requirements(model)],
         )
+    return saved
 
 
 def download_model(uri: str) -> FittedModel:

@@ -12,32 +12,43 @@ import yaml
 
 from cosboost.errors import InputError
 from cosboost.workflow import project
-from cosboost.workflow.runs.folder import RunFolder
-from cosboost.workflow.tracking import store
+from cosboost.workflow.runs.folder import RunFolder, Span
+from cosboost.workflow.runs.sweeps import Job
+from cosboost.workflow.tracking import pages, store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+    from cosboost.workflow.runs.comparison import Comparison
 
 ARTIFACTS = ("scaler.json", "report.html", "metrics.json", "predictions.parquet", "plots")
-MAX_KEY_LENGTH, MAX_VALUE_LENGTH = 240, 6000
+MAX_KEY_LENGTH, MAX_VALUE_LENGTH, MAX_CHILDREN = 240, 6000, 50_000
+OUTSIDE_MODEL_SECTION = ("scaler", "weights", "center", "objective", "scheme")  # These are logged under other names.
 
 
-def log_run(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str | None = None) -> str:
+def log_run(
+    folder: RunFolder, config: Mapping[str, Any], name: str, parent: str | None = None, span: Span | None = None
+) -> str:
     from cosboost.workflow.tracking.models import log_model
 
     metrics, details = folder.read("metrics.json"), folder.read("details.json")
     tags = {"data_hash": details["data_hash"], "result_hash": result_hash(folder, config)}
     tags |= {"learnt_from": folder.learnt_from} if folder.learnt_from else {}
+    tags[pages.DESCRIPTION] = pages.run_description(metrics, folder.learnt_from)
+    started, ended = (round(seconds * 1000) for seconds in span or folder.span or [time.time()] * 2)
     with store.connected(f"The run is safe; log it later with: cosboost track {folder.path}") as (client, experiment):
-        run = _create(client, experiment, name, parent, tags)
+        run = _create(client, experiment, name, parent, tags, started)
         try:
-            curve = json.loads((folder / "model" / "model.json").read_bytes())["facts"]["learning_curve_"]
-            _log_values(client, run, config, _methods_used(folder), metrics, curve)
+            facts = json.loads((folder / "model" / "model.json").read_bytes())["facts"]
+            _log_values(client, run, config, _settings_used(folder, facts), metrics, facts["learning_curve_"])
+            _log_dataset(client, run, table := Path(config["data"]["path"]), details["data_hash"])
             for file in folder.files():  # The folder may also hold files of the user's, which stay out of the store.
                 top, _, inner = file.partition("/")
                 if top in ARTIFACTS:
                     client.log_artifact(run, str(folder / file), top if inner else None)
-            log_model(run, folder / "model")  # This finishes the run.
+            log_model(client, run, folder / "model", pages.model_name(name, table.stem))
+            client.set_terminated(run, end_time=ended)
         except BaseException:
             client.set_terminated(run, "FAILED")
             raise
@@ -52,7 +63,7 @@ def log_job(folder: RunFolder, config: Mapping[str, Any], name: str, parent: str
         log_run(folder, config, name, parent)
 
 
-def log_once(folder: RunFolder, config: Mapping[str, Any], name: str) -> bool:
+def log_once(folder: RunFolder, config: Mapping[str, Any], name: str, span: Span | None = None) -> bool:
     """Log the run unless the store already holds the same result. True if it was logged now."""
     digest, receipt = result_hash(folder, config), store.database().with_name("mlflow.db.seen")
 
@@ -67,7 +78,7 @@ def log_once(folder: RunFolder, config: Mapping[str, Any], name: str) -> bool:
     with store.connected(f"The run is safe; log it later with: cosboost track {folder.path}") as (client, experiment):
         held = client.search_runs([experiment], f"tags.result_hash = '{digest}' AND status = 'FINISHED'", max_results=1)
     if not held:
-        log_run(folder, config, name)
+        log_run(folder, config, name, span=span)
     if own:
         receipt.write_text(state(), "utf-8")
     return not held
@@ -75,7 +86,8 @@ def log_once(folder: RunFolder, config: Mapping[str, Any], name: str) -> bool:
 
 def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause: str) -> None:
     with store.connected() as (client, experiment):
-        run = _create(client, experiment, name, parent, {"error": cause[:MAX_VALUE_LENGTH]})
+        tags = {"error": cause[:MAX_VALUE_LENGTH], pages.DESCRIPTION: pages.failure_description([(name, cause)])}
+        run = _create(client, experiment, name, parent, tags)
         _log_values(client, run, config, {}, {}, [])
         client.set_terminated(run, "FAILED")
 
@@ -100,15 +112,27 @@ def begin_sweep(name: str) -> str:
 
 
 def end_sweep(parent: str, status: str) -> None:
+    """A sweep with a failed job has failed. If it has no ranking, its description gives the causes."""
     with store.connected() as (client, _):
-        client.set_terminated(parent, status)
+        sweep = client.get_run(parent)
+        failed = _children(client, sweep, "FAILED")
+        if failed and pages.DESCRIPTION not in sweep.data.tags:
+            causes = [(run.info.run_name, run.data.tags.get("error", "It could not be logged.")) for run in failed]
+            _describe(client, sweep, pages.failure_description(causes))
+        client.set_terminated(parent, "FAILED" if failed else status)
 
 
-def log_comparison(parent: str, files: list[Path], leader: str) -> None:
+def log_comparison(parent: str, files: list[Path], comparison: "Comparison") -> None:
+    """Give each job's run its rank, and the sweep's run the ranking."""
     with store.connected(f"The comparison is in {files[0].parent}.") as (client, _):
         for file in files:
             client.log_artifact(parent, str(file))
-        client.set_tag(parent, "leader", leader[:MAX_VALUE_LENGTH])
+        sweep = client.get_run(parent)
+        client.set_tag(parent, "leader", comparison.jobs[0].name[:MAX_VALUE_LENGTH])
+        ranked = _rank_children(client, sweep, comparison.jobs)
+        if leader := ranked[0]:
+            _copy_leader(client, sweep, client.get_run(leader))
+        _describe(client, sweep, pages.sweep_description(comparison, sweep.info.experiment_id, ranked))
 
 
 def result_hash(folder: RunFolder, config: Mapping[str, Any]) -> str:
@@ -125,16 +149,81 @@ def safe_keys(names: Iterable[str]) -> dict[str, str]:
     return keys
 
 
-def _methods_used(folder: RunFolder) -> dict[str, str]:
-    """What `auto` stood for, so that runs can be told apart by their scaler."""
+def _rank_children(client: "MlflowClient", sweep: "Run", jobs: list[Job]) -> list[str | None]:
+    """Put its rank before each job's name, and return the runs' ids. A run that the user has renamed is left out."""
+    from mlflow.entities import Param
+
+    children = {run.info.run_id: run.info.run_name for run in _children(client, sweep, "FINISHED")}
+    ranked = []
+    for rank, (job, chosen) in enumerate(zip(jobs, pages.choices([job.overrides for job in jobs]), strict=True), 1):
+        name = job.name[:MAX_KEY_LENGTH]
+        run = next((run for run, shown in children.items() if pages.unranked_name(shown) == name), None)
+        if run and children.pop(run) != pages.ranked_name(name, rank):
+            params = [Param(key, chosen[option][:MAX_VALUE_LENGTH]) for option, key in safe_keys(chosen).items()]
+            client.log_batch(run, params=params, synchronous=True)
+            client.update_run(run, name=pages.ranked_name(name, rank))
+        ranked.append(run)
+    return ranked
+
+
+def _copy_leader(client: "MlflowClient", sweep: "Run", leader: "Run") -> None:
+    """The UI selects a sweep along with its jobs. Without settings, it would make every setting differ in Compare."""
+    from mlflow.entities import Metric, Param
+
+    scores, now = {key: leader.data.metrics[key] for key in (pages.SCORE, pages.TEST_SCORE)}, int(time.time() * 1000)
+    metrics = [Metric(key, score, now, 0) for key, score in scores.items() if sweep.data.metrics.get(key) != score]
+    params = [] if sweep.data.params else [Param(*item) for item in leader.data.params.items()]  # They cannot change.
+    client.log_batch(sweep.info.run_id, metrics, params, synchronous=True)
+
+
+def _children(client: "MlflowClient", sweep: "Run", status: str) -> list["Run"]:
+    wanted = f"tags.mlflow.parentRunId = '{sweep.info.run_id}' AND status = '{status}'"
+    return client.search_runs([sweep.info.experiment_id], wanted, max_results=MAX_CHILDREN, order_by=["start_time"])
+
+
+def _describe(client: "MlflowClient", run: "Run", description: str) -> None:
+    """A description that the user wrote or edited stays."""
+    from mlflow.entities import RunTag
+
+    held = run.data.tags.get(pages.DESCRIPTION)
+    if not held or project.text_hash(held)[:8] == run.data.tags.get("description_hash"):
+        tags = [RunTag(pages.DESCRIPTION, description), RunTag("description_hash", project.text_hash(description)[:8])]
+        client.log_batch(run.info.run_id, tags=tags, synchronous=True)
+
+
+def _settings_used(folder: RunFolder, facts: Mapping[str, Any]) -> dict[str, str]:
+    """What `auto` and `null` stood for. A model of release 0.1.0 did not record its own."""
     own, reference = folder.read("scaler.json"), folder.read("details.json")["references"][-1]
-    return {"scaler.method": own["method"], "evaluate.reference.scaler": reference["method"]}
+    model = {name: value for name, value in facts.get("params_", {}).items() if name not in OUTSIDE_MODEL_SECTION}
+    return dict(_flat(model, "model.")) | {
+        "scaler.method": own["method"],
+        "evaluate.reference.scaler": reference["method"],
+    }
 
 
-def _create(client: "MlflowClient", experiment: str, name: str, parent: str | None, tags: dict[str, str]) -> str:
+def _create(
+    client: "MlflowClient",
+    experiment: str,
+    name: str,
+    parent: str | None,
+    tags: dict[str, str],
+    started: int | None = None,
+) -> str:
     known = {"mlflow.parentRunId": parent, "mlflow.source.git.commit": _git_commit(), "mlflow.source.name": "cosboost"}
     tags = tags | {key: value for key, value in known.items() if value}
-    return client.create_run(experiment, tags=tags, run_name=name[:MAX_KEY_LENGTH]).info.run_id
+    return client.create_run(experiment, started, tags, name[:MAX_KEY_LENGTH]).info.run_id
+
+
+def _log_dataset(client: "MlflowClient", run: str, table: Path, data_hash: str) -> None:
+    """The table's name, path and digest. None of its rows."""
+    from mlflow import MlflowException
+    from mlflow.entities import Dataset, DatasetInput
+
+    inputs = [DatasetInput(Dataset(table.name or ".", data_hash[:12], "local", json.dumps({"uri": str(table)})), [])]
+    try:
+        client.log_inputs(run, inputs)
+    except MlflowException:  # Of two runs that add the same new data set at once, one fails.
+        client.log_inputs(run, inputs)
 
 
 def _log_values(
@@ -149,9 +238,10 @@ def _log_values(
 
     params, now = dict(_flat(config)) | used, int(time.time() * 1000)
     keys = safe_keys([*params, *metrics])
+    names = sorted(metrics, key=lambda name: name != pages.SCORE)  # Compare plots the metric that was logged first.
     client.log_batch(
         run,
-        [Metric(keys[name], value, now, 0) for name, value in metrics.items()]
+        [Metric(keys[name], metrics[name], now, 0) for name in names]
         + [Metric("learning_curve", score, now, step) for step, score in curve],
         [Param(keys[name], value[:MAX_VALUE_LENGTH]) for name, value in params.items()],
         synchronous=True,
