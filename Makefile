@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The installer compiles no bytecode, since most modules are never imported. So Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-browser test-install test-docs test-offline test-cluster test-floors studies benchmark \
+.PHONY: run test lint test-dvc test-browser test-install test-docs test-offline test-cluster test-floors studies benchmark \
 	benchmark-features benchmark-commands lock
 
 run: $(ENV)
@@ -30,6 +30,9 @@ lint: $(DEV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+test-dvc: $(DEV)
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/system/test_dvc.py
 
 test-browser: $(DEV)
 	$(call debian,chromium)

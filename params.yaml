@@ -1,4 +1,4 @@
-# Edits here hold until the settings in conf/ change. Composed from: 10b0f08427f08279
+# Edits here hold until the settings in conf/ change. Composed from: af8fcc9907459170
 evaluate:
   reference:
     scaler: auto
@@ -25,6 +25,7 @@ data:
   missing: []
   categorical: []
   separator: null
+  quote: null
   decimal: null
   date_format: null
   encoding: utf-8
@@ -55,4 +56,5 @@ model:
   extra_trees: null
   n_jobs: null
   random_state: null
+  refit: false
   dask: null

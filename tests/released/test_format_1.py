@@ -191,7 +191,8 @@ def test_the_evaluate_stage_reads_what_the_earlier_stages_stored(cli, project):
 
 def test_a_project_takes_a_setting_that_its_config_lacks(cli, refused, project):
     assert "write +model.refit" in refused("run", "model.refit=true")
-    assert "The kept model learnt from all" in cli("run", "+model.refit=true")
+    assert "write +data.quote" in refused("run", "data.quote=none")
+    assert "The kept model learnt from all" in cli("run", "+model.refit=true", "+data.quote=none")
 
 
 def test_tune_brings_the_search_space_that_a_project_lacks(cli, project):
@@ -207,5 +208,5 @@ def test_run_uses_the_config_of_a_project(cli, project):
     assert list(found["id"]) == list(earlier["id"])
 
 
-def test_a_project_takes_a_setting_that_its_config_lacks(cli, project):
+def test_a_project_takes_data_quote_without_a_plus(cli, project):
     assert "quote: none" in cli("run", "--show", "data.quote=none")

@@ -127,8 +127,6 @@ def _accepted(override: str) -> str:
         raise InputError(f"{override!r} is not KEY=VALUE. For a table of your own: data=table data.path=my.csv.")
     if key == "weights" and value.startswith(("[", "{")):
         key = "weights.values"
-    if key == "data.quote":  # A project made by release 0.1.0 has no such line in its conf/.
-        key = "++data.quote"
     try:
         OverridesParser.create().parse_overrides([f"{key}{equals}{value}"])
     except HydraException:
