@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from cosboost.workflow.runs.sweeps import Job, Sweep
-from cosboost.workflow.tracking import runs
+from cosboost.workflow.tracking import sweeps
 from cosboost.workflow.tracking.tracker import Tracker, start_tracker
 
 
@@ -30,5 +30,5 @@ def report(sweep: Sweep, tracker: Tracker) -> Job:
         print(f"{result.jobs[0].name}: {learnt_from}")
     files = comparison_report.save(result, sweep)
     print(f"Table and plots: {files[0].parent}", flush=True)
-    tracker.call(runs.log_comparison, sweep.parent, files, result)
+    tracker.call(sweeps.log_comparison, sweep.parent, files, result)
     return result.jobs[0]

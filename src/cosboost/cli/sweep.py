@@ -25,7 +25,7 @@ from cosboost.cli.main import one_line, show_warnings_plainly
 from cosboost.errors import InputError
 from cosboost.workflow.runs.folder import RunFolder
 from cosboost.workflow.runs.sweeps import Job, Sweep
-from cosboost.workflow.tracking import runs, store
+from cosboost.workflow.tracking import runs, store, sweeps
 from cosboost.workflow.tracking.tracker import Tracker
 
 KILLED = "It was killed before it finished. Check its limits on memory and time."
@@ -60,14 +60,14 @@ def begun(folder: RunFolder, name: str, tracker: Tracker) -> Iterator[Sweep]:
     """The sweep, with a parent run that ends with the block: as finished, if the block and any job did."""
     with folder.locked():
         Sweep.refuse_others(folder)
-        tracker.call(runs.prepare_sweep)
-        sweep, status = Sweep.begin(folder, tracker.call(runs.begin_sweep, name)), "FAILED"
+        tracker.call(sweeps.prepare_sweep)
+        sweep, status = Sweep.begin(folder, tracker.call(sweeps.begin_sweep, name)), "FAILED"
         try:
             yield sweep
             status = "FAILED" if all(job.error for job in sweep.jobs()) else "FINISHED"
         finally:
             sweep.clear_table_cache()
-            tracker.call(runs.end_sweep, sweep.parent, status)
+            tracker.call(sweeps.end_sweep, sweep.parent, status)
 
 
 def _launch(sweep: Sweep, overrides: list[str], swept: list[str], config: DictConfig, tracker: Tracker) -> str:

@@ -1,4 +1,4 @@
-"""Logging run folders and sweeps."""
+"""Logging run folders, failed jobs and trials as MLflow runs."""
 
 import json
 import re
@@ -13,17 +13,14 @@ import yaml
 from cosboost.errors import InputError
 from cosboost.workflow import project
 from cosboost.workflow.runs.folder import RunFolder, Span
-from cosboost.workflow.runs.sweeps import Job
 from cosboost.workflow.tracking import pages, store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
 
-    from cosboost.workflow.runs.comparison import Comparison
 
 ARTIFACTS = ("scaler.json", "report.html", "metrics.json", "predictions.parquet", "plots")
-MAX_KEY_LENGTH, MAX_VALUE_LENGTH, MAX_CHILDREN = 240, 6000, 50_000
+MAX_KEY_LENGTH, MAX_VALUE_LENGTH = 240, 6000
 OUTSIDE_MODEL_SECTION = ("scaler", "weights", "center", "objective", "scheme")  # These are logged under other names.
 
 
@@ -38,7 +35,7 @@ def log_run(
     tags[pages.DESCRIPTION] = pages.run_description(metrics, folder.learnt_from)
     started, ended = (round(seconds * 1000) for seconds in span or folder.span or [time.time()] * 2)
     with store.connected(f"The run is safe; log it later with: cosboost track {folder.path}") as (client, experiment):
-        run = _create(client, experiment, name, parent, tags, started)
+        run = create_run(client, experiment, name, parent, tags, started)
         try:
             facts = json.loads((folder / "model" / "model.json").read_bytes())["facts"]
             _log_values(client, run, config, _settings_used(folder, facts), metrics, facts["learning_curve_"])
@@ -87,7 +84,7 @@ def log_once(folder: RunFolder, config: Mapping[str, Any], name: str, span: Span
 def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause: str) -> None:
     with store.connected() as (client, experiment):
         tags = {"error": cause[:MAX_VALUE_LENGTH], pages.DESCRIPTION: pages.failure_description([(name, cause)])}
-        run = _create(client, experiment, name, parent, tags)
+        run = create_run(client, experiment, name, parent, tags)
         _log_values(client, run, config, {}, {}, [])
         client.set_terminated(run, "FAILED")
 
@@ -95,44 +92,9 @@ def log_failure(config: Mapping[str, Any], name: str, parent: str | None, cause:
 def log_trial(config: Mapping[str, Any], name: str, parent: str, metrics: Mapping[str, float]) -> None:
     """A trial of a search that has no run folder."""
     with store.connected() as (client, experiment):
-        run = _create(client, experiment, name, parent, {})
+        run = create_run(client, experiment, name, parent, {})
         _log_values(client, run, config, {}, metrics, [])
         client.set_terminated(run)
-
-
-def prepare_sweep() -> None:
-    """The slow part of beginning a sweep. Ctrl-C during it leaves no parent run that would never end."""
-    with store.connected("Nothing was run."):
-        pass
-
-
-def begin_sweep(name: str) -> str:
-    with store.connected("Nothing was run.") as (client, experiment):
-        return _create(client, experiment, name, None, {})
-
-
-def end_sweep(parent: str, status: str) -> None:
-    """A sweep with a failed job has failed. If it has no ranking, its description gives the causes."""
-    with store.connected() as (client, _):
-        sweep = client.get_run(parent)
-        failed = _children(client, sweep, "FAILED")
-        if failed and pages.DESCRIPTION not in sweep.data.tags:
-            causes = [(run.info.run_name, run.data.tags.get("error", "It could not be logged.")) for run in failed]
-            _describe(client, sweep, pages.failure_description(causes))
-        client.set_terminated(parent, "FAILED" if failed else status)
-
-
-def log_comparison(parent: str, files: list[Path], comparison: "Comparison") -> None:
-    """Give each job's run its rank, and the sweep's run the ranking."""
-    with store.connected(f"The comparison is in {files[0].parent}.") as (client, _):
-        for file in files:
-            client.log_artifact(parent, str(file))
-        sweep = client.get_run(parent)
-        client.set_tag(parent, "leader", comparison.jobs[0].name[:MAX_VALUE_LENGTH])
-        ranked = _rank_children(client, sweep, comparison.jobs)
-        if leader := ranked[0]:
-            _copy_leader(client, sweep, client.get_run(leader))
-        _describe(client, sweep, pages.sweep_description(comparison, sweep.info.experiment_id, ranked))
 
 
 def result_hash(folder: RunFolder, config: Mapping[str, Any]) -> str:
@@ -149,48 +111,6 @@ def safe_keys(names: Iterable[str]) -> dict[str, str]:
     return keys
 
 
-def _rank_children(client: "MlflowClient", sweep: "Run", jobs: list[Job]) -> list[str | None]:
-    """Put its rank before each job's name, and return the runs' ids. A run that the user has renamed is left out."""
-    from mlflow.entities import Param
-
-    children = {run.info.run_id: run.info.run_name for run in _children(client, sweep, "FINISHED")}
-    ranked = []
-    for rank, (job, chosen) in enumerate(zip(jobs, pages.choices([job.overrides for job in jobs]), strict=True), 1):
-        name = job.name[:MAX_KEY_LENGTH]
-        run = next((run for run, shown in children.items() if pages.unranked_name(shown) == name), None)
-        if run and children.pop(run) != pages.ranked_name(name, rank):
-            params = [Param(key, chosen[option][:MAX_VALUE_LENGTH]) for option, key in safe_keys(chosen).items()]
-            client.log_batch(run, params=params, synchronous=True)
-            client.update_run(run, name=pages.ranked_name(name, rank))
-        ranked.append(run)
-    return ranked
-
-
-def _copy_leader(client: "MlflowClient", sweep: "Run", leader: "Run") -> None:
-    """The UI selects a sweep along with its jobs. Without settings, it would make every setting differ in Compare."""
-    from mlflow.entities import Metric, Param
-
-    scores, now = {key: leader.data.metrics[key] for key in (pages.SCORE, pages.TEST_SCORE)}, int(time.time() * 1000)
-    metrics = [Metric(key, score, now, 0) for key, score in scores.items() if sweep.data.metrics.get(key) != score]
-    params = [] if sweep.data.params else [Param(*item) for item in leader.data.params.items()]  # They cannot change.
-    client.log_batch(sweep.info.run_id, metrics, params, synchronous=True)
-
-
-def _children(client: "MlflowClient", sweep: "Run", status: str) -> list["Run"]:
-    wanted = f"tags.mlflow.parentRunId = '{sweep.info.run_id}' AND status = '{status}'"
-    return client.search_runs([sweep.info.experiment_id], wanted, max_results=MAX_CHILDREN, order_by=["start_time"])
-
-
-def _describe(client: "MlflowClient", run: "Run", description: str) -> None:
-    """A description that the user wrote or edited stays."""
-    from mlflow.entities import RunTag
-
-    held = run.data.tags.get(pages.DESCRIPTION)
-    if not held or project.text_hash(held)[:8] == run.data.tags.get("description_hash"):
-        tags = [RunTag(pages.DESCRIPTION, description), RunTag("description_hash", project.text_hash(description)[:8])]
-        client.log_batch(run.info.run_id, tags=tags, synchronous=True)
-
-
 def _settings_used(folder: RunFolder, facts: Mapping[str, Any]) -> dict[str, str]:
     """What `auto` and `null` stood for. A model of release 0.1.0 did not record its own."""
     own, reference = folder.read("scaler.json"), folder.read("details.json")["references"][-1]
@@ -201,7 +121,7 @@ def _settings_used(folder: RunFolder, facts: Mapping[str, Any]) -> dict[str, str
     }
 
 
-def _create(
+def create_run(
     client: "MlflowClient",
     experiment: str,
     name: str,
