@@ -232,6 +232,7 @@ class CosineRegressor(RegressorMixin, BaseEstimator):
         """Train again on more rows, with the scaler, the kind of ridge fit and the rounds that `fit` chose.
 
         This also works on a loaded model. Only these rows are learnt from, and labels that are new in them count.
+        The features keep their scaling and their importances, so call `fit` if one was empty or constant before.
 
         Parameters
         ----------

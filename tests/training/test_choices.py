@@ -1,6 +1,9 @@
 """A loaded model refits as the one in memory does."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from released.archive import unpack
@@ -67,3 +70,38 @@ def test_a_loaded_model_needs_its_own_loss_again(tmp_path):
 def test_a_model_of_the_first_release_says_why_it_cannot_be_refitted(tmp_path):
     with pytest.raises(InputError, match="Call fit instead"):
         CosineRegressor.load(unpack(tmp_path) / "models" / "default").refit(X, Y)
+
+
+def test_new_labels_are_learnt_by_a_model_without_trees():
+    shop = np.append(np.tile(["a", "b"], 200), np.tile(["north", "south"], 100))
+    rows = pd.DataFrame(SMOOTH).add_prefix("x").assign(shop=shop)
+    y = SMOOTH[:, :2] + np.outer((shop == "north") * 5.0 - (shop == "south") * 5.0, [1, 0])
+    model = CosineRegressor(n_estimators=0).fit(rows[:400], y[:400])
+    assert model.refit(rows, y).score(rows[400:], y[400:]) > 0.95
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_many_targets_learn_a_direction_that_is_new_in_the_refit(gaps):
+    rows = SMOOTH * np.column_stack([np.ones((600, 2)), np.arange(600) >= 400])
+    y = rows @ RNG(1).normal(size=(3, 100)) + 0.1 * RNG(2).normal(size=(600, 100))
+    model = CosineRegressor(n_estimators=0).fit(rows[:400], y[:400])
+    assert model._model.predictor.target_basis is not None
+    assert model.refit(rows, np.where(RNG(3).random(y.shape) < gaps, np.nan, y)).score(rows[400:], y[400:]) > 0.97
+
+
+def test_a_refit_for_another_cosine_or_without_a_target_is_refused(tmp_path):
+    grouped = reloaded(CosineRegressor(n_estimators=0).fit(X, Y["a"], groups=np.arange(600) % 10), tmp_path)
+    with pytest.raises(InputError, match="groups too"):
+        grouped.refit(X, Y["a"])
+    model = CosineRegressor(n_estimators=0).fit(X, Y)
+    with pytest.raises(InputError, match="'c' has no value"):
+        model.refit(X, Y.assign(c=np.nan))
+    with pytest.raises(InputError, match="center has changed"):
+        model.set_params(center=True).refit(X, Y)
+
+
+def test_the_codes_for_a_gap_also_hold_among_the_targets_of_a_refit():
+    model, gaps = CosineRegressor(n_estimators=0).fit(X, Y), RNG(0).random(Y.shape) < 0.2
+    encoder = model._model.encoder
+    model._model = replace(model._model, encoder=replace(encoder, schema=replace(encoder.schema, missing=(-999.0,))))
+    assert_allclose(model.refit(X, Y.mask(gaps, -999)).predict(X), model.refit(X, Y.mask(gaps)).predict(X))

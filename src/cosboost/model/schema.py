@@ -135,7 +135,7 @@ class ColumnSchema:
             return table
         if self._is_numeric and not (isinstance(table, pd.DataFrame) and table.iloc[:, 0].dtype.kind == "m"):
             try:
-                return self._without_missing(np.asarray(table, np.float64))
+                return self.without_missing(np.asarray(table, np.float64))
             except (TypeError, ValueError):
                 pass  # The columns are read one by one below, where a bad one gets named.
         parts = self._parts(table if isinstance(table, pd.DataFrame) else pd.DataFrame(table))
@@ -146,6 +146,9 @@ class ColumnSchema:
         (codes, labels), ranks = factorize(column), self._ranks[i]
         found = [ranks[label] if label in ranks else ranks.get(normalised_label(label), np.nan) for label in labels]
         return np.array([*found, ranks["NA"] if i in self.gap_is_na else np.nan], np.float64)[codes]
+
+    def without_missing(self, numbers: Matrix) -> Matrix:
+        return np.where(np.isin(numbers, self.missing), np.nan, numbers) if self.missing else numbers
 
     def count_known_labels(self, table: pd.DataFrame) -> dict[int, tuple[int, int]]:
         """For each text column of an aligned table: the cells whose label is known, and the cells with any label."""
@@ -160,7 +163,7 @@ class ColumnSchema:
             if storage:
                 block = frame.iloc[:, run[0] : run[-1] + 1]
                 parts.append(
-                    stored_cells(block) if storage == "sparse" else self._without_missing(block.to_numpy(float))
+                    stored_cells(block) if storage == "sparse" else self.without_missing(block.to_numpy(float))
                 )
                 continue
             for i in run:
@@ -170,15 +173,12 @@ class ColumnSchema:
                 elif self.kinds[i] == "text":
                     parts.append(self.codes(i, column)[:, None])
                 elif self.kinds[i] == "number":
-                    parts.append(self._without_missing(as_numbers(column))[:, None])
+                    parts.append(self.without_missing(as_numbers(column))[:, None])
                 else:
                     times = self._times(i, column)
                     parts.append((times - pd.Timestamp(0, unit="s")).total_seconds().to_numpy()[:, None])
                     calendar += [getattr(times, part).to_numpy(np.float64)[:, None] for part in TIME_PARTS]
         return parts + calendar
-
-    def _without_missing(self, numbers: Matrix) -> Matrix:
-        return np.where(np.isin(numbers, self.missing), np.nan, numbers) if self.missing else numbers
 
     def _columns_of(self, kind: ColumnKind) -> list[int]:
         return [i for i, found in enumerate(self.kinds) if found == kind]

@@ -18,7 +18,7 @@ _KEPT = ("seed", "blend", "n_rounds", "length", "weight")  # of a member, as the
 _EMPTY = np.empty(0)
 
 
-def choices_of(members: list[Member], predictor: Predictor) -> Choices:
+def choices_of(members: list[Member], predictor: Predictor, is_grouped: bool) -> Choices:
     """A ridge fit goes by the number of the predictor's smooth model that has its basis."""
     bases = [id(smooth.basis) for smooth in predictor.smooth_models]
     numbers = [bases.index(id(member.ridge.model.basis)) for member in members]
@@ -26,6 +26,7 @@ def choices_of(members: list[Member], predictor: Predictor) -> Choices:
     values = {
         "members": [_member_values(member) | {"ridge": i} for member, i in zip(members, numbers, strict=True)],
         "ridges": [ridge.values for ridge in ridges],
+        "is_grouped": is_grouped,
     }
     arrays = {f"{name}{i}": array for i, ridge in enumerate(ridges) for name, array in ridge.arrays.items()}
     return Choices(values, arrays)

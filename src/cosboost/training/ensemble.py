@@ -23,7 +23,7 @@ from cosboost.training.ridge import RidgeFit, RidgeSearch
 from cosboost.training.settings import TrainingSettings
 from cosboost.training.sharpness import Signs, residual_signs
 from cosboost.training.split_features import split_features
-from cosboost.training.target_basis import find_target_basis
+from cosboost.training.target_basis import basis_of_rank, find_target_basis
 from cosboost.training.tree_learner import BinnedFeatures
 
 MAX_SHARDS = 8
@@ -53,7 +53,8 @@ class EnsembleTrainer:
         self._cut(SHARD_ROWS)
         batch = self._batch(valid.shards(-(-len(valid) // MAX_VALIDATION_ROWS), self._rng())[0])
         if n_rows and not (callable(self.settings.objective) or self.communicator.is_distributed):
-            batch = self._reduce_targets(batch)
+            basis = find_target_basis(self.encoder, self._shards, batch, self.threads)
+            *self._shards, batch = self._in_basis(basis, [*self._shards, batch])
         chosen = self._split_features()
         n_dense = int((chosen < len(self.encoder.dense)).sum())
         params = self.settings.boosting_params(
@@ -66,11 +67,13 @@ class EnsembleTrainer:
         weights = member_weights([member.score for member in members], params[0].tolerance)
         return [replace(m, weight=float(w / weights.sum())) for m, w in zip(members, weights, strict=True) if w]
 
-    def retrain(self, members: list[Member]) -> list[Member]:
-        """By the decisions that the validation rows made before."""
+    def retrain(self, members: list[Member], rank: int | None) -> list[Member]:
+        """By the decisions that the validation rows made before, such as the rank of the targets' basis."""
         self._cut(members[0].params.shard_rows)
+        if rank is not None:
+            self._shards = self._in_basis(basis_of_rank(self._shards, rank, self.threads), self._shards)
         self._bin([member.params for member in members])
-        distinct = {id(member.ridge): member.ridge for member in members}
+        distinct = {id(member.ridge): member.ridge.with_labels_of(self.encoder) for member in members}
         ridges = {key: ridge.refit(self._shards, self.communicator, self.threads) for key, ridge in distinct.items()}
 
         def retrain(trainer: MemberTrainer, i: int) -> Member:
@@ -139,13 +142,9 @@ class EnsembleTrainer:
         batch = rows.batch(self.scaling, self.settings.center, self.non_negative, self.threads)
         return batch if self.basis is None else batch.projected(self.basis)
 
-    def _reduce_targets(self, valid: Batch) -> Batch:
-        self.basis = basis = find_target_basis(self.encoder, self._shards, valid, self.threads)
-        if basis is not None:
-            *self._shards, valid = thread_map(
-                lambda batch: batch.projected(basis), (*self._shards, valid), self.threads
-            )
-        return valid
+    def _in_basis(self, basis: Matrix | None, batches: list[Batch]) -> list[Batch]:
+        self.basis = basis
+        return batches if basis is None else thread_map(lambda batch: batch.projected(basis), batches, self.threads)
 
     def _each(self, numbers: range, work: Callable[[MemberTrainer, int], Member]) -> list[Member]:
         """Members train side by side, which uses the cores better than sharing each one's work."""

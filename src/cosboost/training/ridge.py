@@ -49,6 +49,17 @@ class RidgeFit:
     relevance: Vector  # of each feature in the linear fit
     length_unit: float | None  # None if it fits rows of length 1; see `Batch.with_lengths`
 
+    def with_labels_of(self, encoder: FeatureEncoder) -> Self:
+        """Ready for `refit`, with a term for each frequent category that has none, at the lowest penalty."""
+        basis, penalties = self.model.basis, self.penalty.terms
+        wanted, known = linear_terms(encoder, COMPRESSED).tolist(), set(map(tuple, basis.terms.tolist()))
+        new = np.array([term for term in wanted if term[1] >= 0 and tuple(term) not in known], np.int32)
+        if not (len(new) and len(penalties)):
+            return self
+        model = self.model._replace(basis=basis._replace(terms=np.vstack([basis.terms, new])))
+        penalty = replace(self.penalty, terms=np.pad(penalties, (0, len(new)), "minimum"))
+        return replace(self, model=model, penalty=penalty)
+
     def refit(self, train: Sequence[Batch], communicator: Communicator, threads: int) -> Self:
         """The same basis and penalty, solved on other rows or targets."""
         train = [batch.with_lengths(self.length_unit) for batch in train]

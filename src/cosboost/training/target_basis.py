@@ -49,6 +49,14 @@ def find_target_basis(encoder: FeatureEncoder, train: Sequence[Batch], valid: Ba
     return None
 
 
+def basis_of_rank(train: Sequence[Batch], rank: int, threads: int) -> Matrix | None:
+    """For a refit, whose rows may have directions that the earlier ones lacked. None if their targets have gaps."""
+    if any_gaps(train, LOCAL):
+        return None
+    count = min(2 * rank, *train[0].targets.shape)
+    return _principal_components(train[0].targets, count, np.random.default_rng(0), threads)[:rank].copy()
+
+
 def _principal_components(targets: Matrix, count: int, rng: np.random.Generator, threads: int) -> Matrix:
     """Uncentred: exact where that is cheap, and otherwise by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
     if targets.shape[1] <= 2 * POWER_STEPS * count:

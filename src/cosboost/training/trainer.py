@@ -78,32 +78,37 @@ class Trainer:
     def refit(self, earlier: TrainingResult, data: LabelledData) -> TrainingResult:
         """Train on other rows, by the choices that the validation rows made in `fit`."""
         trainer = replace(self, encoder=replace(self.encoder, schema=self.encoder.schema.with_labels_of(data.X)))
-        return trainer._retrain(earlier, trainer._encode(data))
+        rows = trainer._encode(data)
+        _refuse_other_job(earlier.model, rows, self.settings.center)
+        return trainer._retrain(earlier, rows)
 
     def _train(self, train: RowSelection, valid: RowSelection, flat: bool) -> TrainingResult:
         with self._ensemble(train, self._is_non_negative(train, valid)) as ensemble:
             members = ensemble.train(valid)
             predictor = ensemble.averaged(members)
-        return TrainingResult(self._model(self._with_length(predictor, valid), members, flat), members)
+        model = self._model(self._with_length(predictor, valid), members, flat, train.groups is not None)
+        return TrainingResult(model, members)
 
     def _retrain(self, earlier: TrainingResult, rows: RowSelection) -> TrainingResult:
         before = earlier.model.predictor
-        with self._ensemble(rows, before.non_negative and self._is_non_negative(rows), before.target_basis) as ensemble:
-            members = ensemble.retrain(earlier.members)
+        rank = None if before.target_basis is None else len(before.target_basis)
+        with self._ensemble(rows, before.non_negative and self._is_non_negative(rows)) as ensemble:
+            members = ensemble.retrain(earlier.members, rank)
             predictor = replace(ensemble.averaged(members), length=before.length, offset=before.offset)
-        return TrainingResult(replace(earlier.model, encoder=self.encoder, predictor=predictor), members)
+        choices = choices_of(members, predictor, rows.groups is not None)
+        return TrainingResult(
+            replace(earlier.model, encoder=self.encoder, predictor=predictor, choices=choices), members
+        )
 
     @contextmanager
-    def _ensemble(
-        self, rows: RowSelection, non_negative: bool, basis: Matrix | None = None
-    ) -> Iterator[EnsembleTrainer]:
+    def _ensemble(self, rows: RowSelection, non_negative: bool) -> Iterator[EnsembleTrainer]:
         hidden = None if self.settings.verbose > 0 else True  # None: unless on a terminal
         with (
             single_threaded_blas(),
             tqdm(desc="boosting", unit=" rounds", disable=hidden, delay=0.5, leave=False) as bar,
         ):
             shared = self.settings, self.encoder, self.scaling, self.communicator
-            yield EnsembleTrainer(*shared, self._threads, bar.update, rows, non_negative, basis)
+            yield EnsembleTrainer(*shared, self._threads, bar.update, rows, non_negative)
 
     def _is_non_negative(self, *tables: RowSelection) -> bool:
         """Whether clipping at zero can only raise the cosine."""
@@ -117,7 +122,7 @@ class Trainer:
         length, offset = fit_length(raw, z, valid.layout(self.settings.center), self.communicator)
         return replace(predictor, length=length, offset=offset)
 
-    def _model(self, predictor: Predictor, members: list[Member], flat: bool) -> FittedModel:
+    def _model(self, predictor: Predictor, members: list[Member], flat: bool, is_grouped: bool) -> FittedModel:
         first, scaling = max(members, key=lambda member: member.weight), self.scaling
         return FittedModel(
             self.encoder,
@@ -129,7 +134,7 @@ class Trainer:
             best_iteration=first.n_rounds,
             learning_curve=first.curve,
             importances=self._importances(members),
-            choices=choices_of(members, predictor),
+            choices=choices_of(members, predictor, is_grouped),
         )
 
     def _importances(self, members: list[Member]) -> Vector:
@@ -143,6 +148,7 @@ class Trainer:
         )
         if y.shape != (shape := (table.shape[0], self.scaling.n_outputs)):
             raise InputError(f"y has shape {y.shape}, but must be {shape} to match.")
+        y = self.encoder.schema.without_missing(y)
         if not is_sparse(table):
             _refuse_target_among_features(table, self.encoder.schema.names or [], y, self.scaling.names or [])
         table = self.encoder.schema.sliceable(table)
@@ -156,6 +162,16 @@ class Trainer:
     @property
     def _threads(self) -> int:
         return thread_count(self.settings.n_jobs)
+
+
+def _refuse_other_job(model: FittedModel, rows: RowSelection, center: bool) -> None:
+    if center != model.requested_params["center"]:
+        raise InputError("center has changed since the model was fitted. Call fit instead of refit.")
+    if rows.groups is None and model.choices and model.choices.values["is_grouped"]:
+        raise InputError("The model was fitted within groups. Give refit the groups too.")
+    if rows.observed is not None and not (seen := rows.observed[rows.chosen].any(axis=0)).all():
+        name = model.scaling.names[seen.argmin()] if model.scaling.names else int(seen.argmin())
+        raise InputError(f"The target {name!r} has no value in these rows. Give refit rows that have it.")
 
 
 def _refuse_target_among_features(table: Any, features: list[str], y: Matrix, targets: list[str]) -> None:
