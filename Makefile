@@ -55,7 +55,7 @@ test-cluster: $(DEV)
 # The lowest versions that pyproject.toml allows, in an environment of their own. Some have no wheels after Python 3.11.
 test-floors:
 	$(PYTHON) -m venv --clear .venv-floors
-	.venv-floors/bin/python scripts/install.py --resolution lowest-direct --editable '.[anndata,onnx]' \
+	.venv-floors/bin/python scripts/install.py --resolution lowest-direct --editable '.[anndata,onnx,tune]' \
 		'onnxruntime>=1.20' 'openpyxl>=3.1.5' 'pytest>=8.3' 'pytest-xdist>=3.6'
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/kernels .venv-floors/bin/pytest -q -n 2 --dist worksteal --disable-warnings \
 		$(addprefix --ignore=tests/,cli released workflow/dask workflow/runs workflow/tracking test_install_script.py)

@@ -52,6 +52,7 @@ SPELLINGS = {
     "padded title": "Weather,,\n,,\n" + CLEAN,
     "comments": "# one, two\n# three\n" + CLEAN,
     "blank rows": CLEAN.replace("\nB", "\n\n,,\n  \nB") + ",\n",
+    "a short blank row first": CLEAN.replace("\nA", "\n,\nA"),
     "wide blank rows": CLEAN.replace("\nA", "\n,,,,\nA").replace("\nB", "\n,,,,,\nB") + ",,,,,,\n" * 30,
     "spare columns": CLEAN.replace("\n", ",,\n"),
     "padding": CLEAN.replace(",", " , "),

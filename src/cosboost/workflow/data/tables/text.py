@@ -47,6 +47,7 @@ class TextFile:
         rows = first_rows(self._split(self.head, self.separator))
         has_row_names = all(self.head[line - 1].startswith('"') for line in rows)
         self.header = read_header(path, rows, options, trained.units, has_row_names)
+        self.n_fields = len(self.header.names)
         labels = {*trained.labels, *options.categorical}
         named = (zip(self.header.names, row, strict=False) for row in self.header.body.values())
         cells = {cell for row in named for name, cell in row if name not in labels}
@@ -58,13 +59,13 @@ class TextFile:
     def scan(self, kinds: Mapping[str, str | None], size: int | None) -> Iterator[pa.Table]:
         """pandas fills short rows, can cut long ones, and ends a cell at a NUL, so the lines are checked too."""
         if (rows := self._count_rows()) is None:
-            self._refuse_faulty_line()
+            self.n_fields = self._check_lines()
             self.is_plain = False  # Given a path, pandas would keep a \r\n within a cell.
         for table in self._typed(self._numeric(kinds), size):
             rows = None if rows is None else rows - len(table)
             yield without_blank_rows(table)
         if rows:  # A line without any separator was not blank.
-            self._refuse_faulty_line()
+            self._check_lines()
 
     def _count_rows(self) -> int | None:
         """Going by separators and quotes alone. None unless every line with any is a row of the header's width."""
@@ -116,9 +117,8 @@ class TextFile:
                 self.path.absolute() if by_path else file,
                 skiprows=int(by_path),
                 sep=self.separator,
-                names=names,
+                names=[*names, *range(len(names), self.n_fields)],
                 index_col=False,
-                usecols=range(len(names)),  # so that a row may end in spare separators
                 dtype={name: str for name in names if name not in numbers},
                 na_values=dict.fromkeys(numbers, tuple(self.gaps)),
                 keep_default_na=False,
@@ -127,7 +127,7 @@ class TextFile:
                 **self._quoting(self.separator) | (_EXACT if self.separator.isascii() else {}),
             )
             with frames if size else nullcontext([frames]) as batches:
-                yield from batches
+                yield from (batch.iloc[:, : len(names)] for batch in batches)
 
     def _next(self, frames: Iterator[pd.DataFrame]) -> pd.DataFrame | None:
         try:
@@ -160,9 +160,12 @@ class TextFile:
         reader = csv.reader(lines, delimiter=separator.replace(_ALIGNED, " "), **self._quoting(separator))
         return ((reader.line_num, row) for row in reader)
 
-    def _refuse_faulty_line(self) -> None:
-        """Quotes are stray if the lines that they join are as wide as rows, and no line of the file is narrower."""
-        width, start = len(self.header.names), self.header.last_line + 1
+    def _check_lines(self) -> int:
+        """Refuse the first faulty line, or return the most fields in a row, spare separators included.
+
+        Quotes are stray if the lines that they join are as wide as rows, and no line of the file is narrower.
+        """
+        width, start, most = len(self.header.names), self.header.last_line + 1, self.n_fields
         mark = self.separator.replace(_ALIGNED, "") or None
         # A spare separator at the end is harmless, unless it may be the last column's gap, shifted by a split cell.
         ends_in_gaps = not all(any(row[width - 1 :]) for row in self.header.body.values())
@@ -186,7 +189,8 @@ class TextFile:
                         "Correct or remove that line, or check data.separator"
                         + ('; if quotes are escaped as \\", set data.quote=backslash.' if "\\" in text else ".")
                     )
-                start = self.header.last_line + line + 1
+                start, most = self.header.last_line + line + 1, max(most, len(row))
+        return most
 
     @contextmanager
     def _opened(self, skipped_lines: int = 0) -> Iterator[io.TextIOWrapper]:
