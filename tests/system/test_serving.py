@@ -29,7 +29,7 @@ def test_a_model_is_served_with_its_own_requirements(kind, cli, tmp_path):
     table = make_table().join(pd.DataFrame(features))
     table.to_parquet("table.parquet")
     cli("run", *TABLE, "data.path=table.parquet", "hydra.run.dir=out")
-    (listed,) = Path("mlartifacts").rglob("requirements.txt")
+    (listed,) = Path("mlartifacts/models").rglob("requirements.txt")
     assert {line.partition("==")[0] for line in listed.read_text().split()} == BASE | further
 
     shell(sys.executable, "-m", "venv", tmp_path / "env")
