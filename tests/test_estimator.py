@@ -181,6 +181,15 @@ def test_a_table_in_several_shards(grouped, monkeypatch):
     assert sharded.score(TEST[0], true) != whole.score(TEST[0], true)
 
 
+def test_a_noisy_table_in_shards_gets_smaller_trees_and_more_patience(monkeypatch):
+    X, noise = np.random.default_rng(0).normal(size=(2, 4000, 3))
+    whole = CosineRegressor().fit(X, X + noise).params_
+    monkeypatch.setattr(ensemble, "SHARD_ROWS", 1500)
+    sharded = CosineRegressor().fit(X, X + noise).params_
+    assert sharded["num_leaves"] < whole["num_leaves"]
+    assert sharded["early_stopping_rounds"] > whole["early_stopping_rounds"]
+
+
 @pytest.mark.parametrize("preset", ["default", "best"])
 def test_the_thread_count_changes_nothing(preset, monkeypatch):
     threads, grow = set(), TreeLearner.grow

@@ -58,7 +58,7 @@ class EnsembleTrainer:
         chosen = self._split_features()
         n_dense = int((chosen < len(self.encoder.dense)).sum())
         params = self.settings.boosting_params(
-            TableSize(n_rows, n_valid, n_dense, len(chosen) - n_dense, batch.targets.shape[1])
+            TableSize(n_rows, n_valid, n_dense, len(chosen) - n_dense, batch.targets.shape[1], len(self._shards))
         )
         if self.communicator.is_distributed:  # LightGBM links the processes for one model at a time.
             params = params[:1]

@@ -93,13 +93,15 @@ class TableSize:
     n_dense: int
     n_sparse: int  # the sparse features that trees may split on
     n_outputs: int  # that share a tree
+    n_shards: int = 1
 
 
 def automatic_params(preset: Preset, start: StartKind, table: TableSize) -> list[BoostingParams]:
     """For each model to average. The first is the same under both presets."""
     n_features = max(table.n_dense + table.n_sparse, 1)
     sparse_share = table.n_sparse / n_features
-    default = _for_sparse(_for_dense(start, table, n_features), sparse_share)
+    dense = _for_dense(start, table, n_features)
+    default = _for_sparse(_for_shards(dense) if table.n_shards > 1 else dense, sparse_share)
     if preset == "default":
         # With few rows for each feature a model's variance is high, and a second one is cheap.
         is_short = table.n_rows < 5 * table.n_dense and sparse_share < 0.5
@@ -143,6 +145,15 @@ def _for_dense(start: StartKind, table: TableSize, n_features: int) -> BoostingP
         tolerance=max(MIN_TOLERANCE, 0.15 / table.n_valid**0.5),
         linear=start != "constant",
         n_centres=min(n_rows, max_centres, round(160 * max(n_outputs, 3) ** 0.45)) if start == "auto" else 0,
+    )
+
+
+def _for_shards(whole: BoostingParams) -> BoostingParams:
+    """A tree fits the noise of its one shard, and the others correct that later. So trees are smaller, and more."""
+    return replace(
+        whole,
+        num_leaves=round(whole.num_leaves / 1.5),
+        early_stopping_rounds=max(whole.early_stopping_rounds, 32),
     )
 
 
