@@ -133,10 +133,11 @@ def files(scratch: Path) -> Results:
         f"{spent:.0f} s, peak {peaks[2]}",
         f"500,000 rows: {peaks[0]}; 1,500,000: {peaks[1]}",
     )
-    ours, theirs = (seconds(partial(read, scratch / "big.csv"), 2) for read in (read_table, pd.read_csv))
-    yield versus(
-        f"Reading a {(scratch / 'big.csv').stat().st_size / 1e9:.2f} GB CSV", ours, "`pandas.read_csv`", theirs
-    )
+    for holding, columns in (("numbers and a quoted label", table), ("numbers", table.drop_columns("kind"))):
+        pyarrow.csv.write_csv(pa.concat_tables([columns] * 10), path := scratch / "big.csv")
+        readings = [partial(read, path) for read in (read_table, pd.read_csv)]
+        ours, theirs = np.min([[seconds(reading, 1) for reading in readings] for _ in range(4)], axis=0)
+        yield versus(f"Reading {path.stat().st_size / 1e9:.2f} GB of CSV: {holding}", ours, "`pandas.read_csv`", theirs)
 
 
 def main() -> None:

@@ -425,3 +425,9 @@ def test_stored_numbers_among_decimal_commas_and_a_merged_note(tmp_path):
 
 def test_a_line_break_in_a_cell_has_one_spelling(save):
     assert read_table(save('x,t\r\n1,"a\r\nb"\r\n'))["t"].tolist() == ["a\nb"]
+
+
+def test_a_text_column_keeps_its_zeros_through_a_long_stretch_of_digits(tmp_path):
+    codes = ["A1"] * 200 + ["007"] * 600_000
+    pd.DataFrame({"code": codes, "x": 0.5}).to_csv(path := tmp_path / "codes.csv", index=False)
+    assert Table(path).read(ids=["code"])[0]["code"].tolist() == codes

@@ -58,7 +58,8 @@ class Column:
         labels = as_text(encoded.dictionary, self.options.missing)
         if matching(labels, r"[^\x00-\x7f]").any():
             labels = pa.array([label and normalize("NFC", label) for label in labels.tolist()], labels.type)
-        return labels.take(encoded.indices).to_pandas()
+        is_unchanged = cells.type == labels.type and labels.equals(encoded.dictionary)
+        return (cells if is_unchanged else labels.take(encoded.indices)).to_pandas()
 
     def _vectors(self, cells: pa.Array) -> pd.Series:
         """In the form that `as_column` gives, unless there is none to tell their length."""

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -69,19 +70,20 @@ class TextFile:
 
     def _count_rows(self) -> int | None:
         """Going by separators and quotes alone. None unless every line with any is a row of the header's width."""
-        mark, count = self.separator.encode(), 0
-        row, ignored = mark * (len(self.header.names) - 1) + b"\n", bytes(set(range(256)) - {*mark, *b'"\n\0'})
+        mark, expected, count = self.separator.encode(), len(self.header.names) - 1, 0
         is_regular = len(mark) == 1 and self.quote in (None, "double")
         with self._opened(self.header.last_line) as file:
-            while text := file.read(2**18) + file.readline():
-                codes = np.frombuffer(block := text.encode() + b"\n", np.uint8)
-                before_quotes = codes[np.flatnonzero(codes == ord('"'))[::2] - 1].tobytes()
-                if before_quotes.strip(mark + b'\n"'):  # A quote within a cell, as in 12", or after padding.
+            while text := file.read(2**17) + file.readline():
+                codes = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+                cuts = np.flatnonzero((codes == ord("\n")) | (codes == ord('"')))
+                is_quote = codes[cuts] == ord('"')
+                is_quoted = np.logical_xor.accumulate(is_quote)  # for the stretch that each cut begins
+                if codes[cuts[is_quote & is_quoted] - 1].tobytes().strip(mark + b'\n"'):  # as in 12", or after padding
                     self.padded, is_regular = self.padded | _before_padded_quotes(text), False
-                parts = block.translate(None, ignored).replace(b'""', b"").split(b'"')
-                quoted, unquoted = b"".join(parts[1::2]), b"".join(parts[::2])
-                is_regular &= not (quoted.strip(mark) or unquoted.replace(row, b"").strip(b"\n"))
-                count += unquoted.count(row)
+                marks = np.add.reduceat(codes == mark[0], cuts, dtype=np.uint16) * ~is_quoted
+                in_line = np.add.reduceat(marks, np.flatnonzero(~is_quote))
+                is_regular &= not ("\0" in text or is_quoted[~is_quote].any() or in_line[in_line != expected].any())
+                count += np.count_nonzero(in_line == expected)
         return count if is_regular else None
 
     def _numeric(self, kinds: Mapping[str, str | None]) -> set[str]:
@@ -112,20 +114,24 @@ class TextFile:
         names, skipped = self.header.names, self.header.last_line
         # Given a path, pandas uses every core, but then sets up and joins each column once for each core.
         by_path = self.is_plain and skipped == 1 and self.options.encoding == "utf-8" and len(names) < 1000
+        texts = {name: str for name in names if name not in numbers}
         with self._opened(skipped) as file:
-            frames = pd.read_csv(
+            read = partial(
+                pd.read_csv,
                 self.path.absolute() if by_path else file,
                 skiprows=int(by_path),
                 sep=self.separator,
                 names=[*names, *range(len(names), self.n_fields)],
                 index_col=False,
-                dtype={name: str for name in names if name not in numbers},
                 na_values=dict.fromkeys(numbers, tuple(self.gaps)),
                 keep_default_na=False,
                 decimal="," if self.decimal == "comma" else ".",
                 chunksize=size,
                 **self._quoting(self.separator) | (_EXACT if self.separator.isascii() else {}),
             )
+            # Given types, it joins on one core. So it gets none if it finds the text columns by itself.
+            may_infer = by_path and not size and not _EXACT and _are_text(read(nrows=100), texts)
+            frames = inferred if may_infer and _are_text(inferred := read(), texts) else read(dtype=texts)
             with frames if size else nullcontext([frames]) as batches:
                 yield from (batch.iloc[:, : len(names)] for batch in batches)
 
@@ -211,6 +217,10 @@ class TextFile:
     def _undecodable(self) -> InputError:
         fix = "Name its encoding, such as data.encoding=cp1252 or utf-16."
         return InputError(f"{self.path} is not {self.options.encoding} text. {fix}")
+
+
+def _are_text(frame: pd.DataFrame, names: Iterable[str]) -> bool:
+    return all(frame[name].dtype == "str" for name in names)
 
 
 def _before_padded_quotes(text: str) -> set[str]:
