@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Looked up now, before .venv is put on the PATH, so that a new environment is not made from the old one.
+PYTHON := $(shell command -v python3)
 BIN := .venv/bin
 # A virtual environment holds absolute paths, so a project that moves gets a new one.
 ENV := .venv/built-in-$(shell pwd | cksum | cut -d ' ' -f 1)
@@ -52,9 +53,9 @@ test-cluster: $(DEV)
 	$(call debian,iproute2 munge postgresql slurm-client slurmctld slurmd)
 	$(OFFLINE) pytest -q -s tests/system/test_slurm.py tests/system/test_dask.py
 
-# The lowest versions that pyproject.toml allows, in an environment of their own. Some have no wheels after Python 3.11.
+# The lowest versions that pyproject.toml allows, in an environment of their own. Some have no wheels after Python 3.13.
 test-floors:
-	$(PYTHON) -m venv --clear .venv-floors
+	python3.13 -m venv --clear .venv-floors
 	.venv-floors/bin/python scripts/install.py --resolution lowest-direct --editable '.[anndata,onnx,tune]' \
 		'onnxruntime>=1.20' 'openpyxl>=3.1.5' 'pytest>=8.3' 'pytest-xdist>=3.6'
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/kernels .venv-floors/bin/pytest -q -n 2 --dist worksteal --disable-warnings \
@@ -81,8 +82,8 @@ benchmark-commands: $(DEV)
 	$(BIN)/python -m benchmarks.commands
 
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest --no-header --no-annotate \
-		--extra dev --extra dask --extra slurm --extra anndata --extra onnx --extra tune pyproject.toml -o requirements.lock
+	uv pip compile --quiet --universal --upgrade --python-version 3.13 --fork-strategy fewest --no-header --no-annotate \
+		--extra dev --extra dask --extra slurm --extra onnx --extra tune pyproject.toml -o requirements.lock
 
 $(ENV): requirements.lock pyproject.toml
 	$(PYTHON) -m venv --clear .venv

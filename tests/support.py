@@ -4,15 +4,18 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from signal import SIGKILL
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+import pytest
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = json.loads((ROOT / "tests" / "reference_values.json").read_text())
@@ -98,3 +101,8 @@ def started(*command, ready=None, **options):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, SIGKILL)
         process.wait()
+
+
+def import_unless_python_is_too_new(name):
+    """For a library that has no build for Python 3.15 yet. Under earlier versions it must be there."""
+    return pytest.importorskip(name) if sys.version_info >= (3, 15) else import_module(name)

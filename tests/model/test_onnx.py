@@ -7,13 +7,12 @@ from typing import get_args
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from released.archive import unpack
 from scipy import sparse
-from support import TABLE, TARGETS, make_table, make_xy, shell
+from support import TABLE, TARGETS, import_unless_python_is_too_new, make_table, make_xy, shell
 
 from cosboost import CosineRegressor, InputError
 from cosboost.model.fitted import FittedModel
@@ -21,6 +20,8 @@ from cosboost.model.forest import CATEGORIES, FEATURE, RULE
 from cosboost.model.onnx import export, features
 from cosboost.model.onnx.graph import DOUBLE, IR_VERSION, OPSETS, Graph
 from cosboost.scalers.fitting import Method
+
+onnxruntime = import_unless_python_is_too_new("onnxruntime")
 
 X, Y = make_xy()
 RNG = np.random.default_rng

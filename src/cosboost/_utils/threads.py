@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Self, TypeVar
+from typing import Self
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Workers:
@@ -32,7 +29,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown()
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         waiting, results = deque(enumerate(items)), {}
 
         def take_items() -> None:
@@ -55,7 +52,7 @@ class Workers:
         return [results[i] for i in range(len(results))]
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+def thread_map[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
     if threads <= 1:
         return [work(item) for item in items]
     with Workers(threads) as workers:

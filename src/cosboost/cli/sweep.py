@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
@@ -12,8 +11,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import hydra
+from hydra import initialize_config_dir
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobReturn, JobStatus
 from omegaconf import DictConfig
@@ -73,15 +73,16 @@ def begun(folder: RunFolder, name: str, tracker: Tracker) -> Iterator[Sweep]:
 def _launch(sweep: Sweep, overrides: list[str], swept: list[str], config: DictConfig, tracker: Tracker) -> str:
     """Run the jobs, and return the cause to give for any that leaves no record."""
     fixed = [
+        "hydra.mode=MULTIRUN",
         f"hydra.sweep.dir={quoted(sweep.folder.path)}",
         "hydra.job.chdir=false",  # The table and the store are found from the working folder.
         *(["hydra.sweeper.params=null"] if is_grid(config) else []),  # They are among the overrides.
     ]
-    sys.argv = ["cosboost", "--multirun", *overrides, *fixed]
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra prints errors itself, with a traceback
     try:
-        with explained(), _adapted_to(config):
-            hydra.main(str(config_folder()), "config", version_base=None)(partial(_job, sweep, swept, tracker))()
+        # `hydra.main` would parse the command line again, and its parser fails from Python 3.14 on.
+        with explained(), _adapted_to(config), initialize_config_dir(str(config_folder()), "sweep", version_base=None):
+            hydra: Any = GlobalHydra.instance().hydra
+            hydra.multirun("config", partial(_job, sweep, swept, tracker), [*overrides, *fixed])
     except RuntimeError as failure:  # such as joblib's, when one of its processes is killed
         if not is_grid(config):
             raise InputError(f"The launcher stopped. {one_line(failure)}") from None

@@ -7,7 +7,7 @@ reading options have theirs in `ReadOptions`, because `cosboost predict` compose
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -31,7 +31,6 @@ Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isin
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 ScalerMethod = Literal["auto", Method]
-Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 class Section(BaseModel):
@@ -150,7 +149,7 @@ class Config(Section):
     evaluate: EvaluateConfig
 
 
-def parse(kind: type[Parsed], config: Mapping[str, Any], *within: str) -> Parsed:
+def parse[Parsed: BaseModel](kind: type[Parsed], config: Mapping[str, Any], *within: str) -> Parsed:
     """Validate a config, or the section of it that `within` names. The first fault becomes one line."""
     try:
         return kind.model_validate(config)

@@ -12,12 +12,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from cosboost.errors import InputError
 from cosboost.workflow.tracking import store
-
-Result = TypeVar("Result")
 
 
 class Tracker:
@@ -26,7 +24,7 @@ class Tracker:
     def __init__(self, child: ProcessPoolExecutor | None = None) -> None:
         self._child = child
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         """The function's result. The first Ctrl-C lets the child finish, so that no run is left half logged."""
         if self._child is None:
             return function(*arguments)

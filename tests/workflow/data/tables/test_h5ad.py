@@ -1,16 +1,17 @@
 import sys
 import tracemalloc
 
-import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from support import config
+from support import config, import_unless_python_is_too_new
 
 from cosboost import InputError
 from cosboost.workflow import experiment
+
+anndata = import_unless_python_is_too_new("anndata")
 
 CELLS = ["data=table", "data.path=cells.h5ad", "model.n_estimators=0"]
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -84,7 +83,7 @@ def _row_reader(element: Any) -> Callable[[slice], Any]:
     read = _anndata().io.read_elem
     match element.attrs.get("encoding-type"):
         case "csr_matrix":
-            return partial(_csr_rows, element)
+            element = _anndata().io.sparse_dataset(element)
         case "csc_matrix":
             element = read(element).tocsr()
         case "dataframe":
@@ -93,15 +92,6 @@ def _row_reader(element: Any) -> Callable[[slice], Any]:
             except (TypeError, ValueError):
                 raise InputError(f"{element.name[1:]} holds more than numbers. Add its key to data.drop.") from None
     return element.__getitem__
-
-
-def _csr_rows(element: Any, rows: slice) -> Any:
-    """anndata's own slicing needs a version that Python 3.11 cannot have beside pandas 3."""
-    from scipy.sparse import csr_array
-
-    bounds = element["indptr"][rows.start : rows.stop + 1]
-    values, indices = (element[part][bounds[0] : bounds[-1]] for part in ("data", "indices"))
-    return csr_array((values, indices, bounds - bounds[0]), (len(bounds) - 1, element.attrs["shape"][1]))
 
 
 @contextmanager

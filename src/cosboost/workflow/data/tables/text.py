@@ -83,7 +83,7 @@ class TextFile:
                 marks = np.add.reduceat(codes == mark[0], cuts, dtype=np.uint16) * ~is_quoted
                 in_line = np.add.reduceat(marks, np.flatnonzero(~is_quote))
                 is_regular &= not ("\0" in text or is_quoted[~is_quote].any() or in_line[in_line != expected].any())
-                count += np.count_nonzero(in_line == expected)
+                count += int(np.count_nonzero(in_line == expected))
         return count if is_regular else None
 
     def _numeric(self, kinds: Mapping[str, str | None]) -> set[str]:
