@@ -16,7 +16,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The installer compiles no bytecode, since most modules are never imported. So Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-dvc test-browser test-install test-docs test-offline test-cluster test-floors studies benchmark \
+.PHONY: run test lint test-slow test-dvc test-browser test-install test-docs test-offline test-cluster test-floors studies benchmark \
 	benchmark-features benchmark-commands lock
 
 run: $(ENV)
@@ -24,13 +24,16 @@ run: $(ENV)
 	$(BIN)/dvc repro
 
 test: $(DEV)
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow'
 
 lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+test-slow: $(DEV)
+	$(BIN)/pytest -q -n 2 --dist worksteal -m slow
 
 test-dvc: $(DEV)
 	$(BIN)/pytest -q -n 2 --dist worksteal tests/system/test_dvc.py

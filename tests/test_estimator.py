@@ -214,6 +214,7 @@ def test_importances_find_the_features_that_matter():
 
 
 @pytest.mark.parametrize("example", ["weather", "flights"])
+@pytest.mark.slow
 def test_every_softened_form_matches_the_analytic_one_in_any_units(example):
     if example == "weather":
         table = pd.read_csv(ROOT / "data" / "nyc_weather_change.csv").drop(columns="time_hour")

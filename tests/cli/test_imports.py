@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from support import shell
 
 IMPORTED = """
@@ -26,6 +27,7 @@ def imported(*arguments):
     return set(shell(sys.executable, "-c", IMPORTED, *arguments).stderr.split())
 
 
+@pytest.mark.slow
 def test_a_command_imports_only_what_it_uses(cli):
     cli("init", ".", "--data", "table.csv", "--targets", "a,b,c", "data.id=id", "model.n_estimators=2")
     for stage, unused in UNUSED.items():

@@ -30,6 +30,7 @@ def read(path):
     return pyarrow.csv.read_csv(path, convert_options=options).to_pandas()
 
 
+@pytest.mark.slow
 def test_every_interface_predicts_the_same(cli, new, monkeypatch):
     cli("run", *TABLE, "scaler=standard", "hydra.run.dir=out")
     expected, uri = CosineRegressor.load("out/model").predict(new), f"runs:/{logged_runs()[0].info.run_id}/model"

@@ -23,6 +23,7 @@ def draw(kind, rng, n=N):
 
 @pytest.mark.parametrize("n_targets", [1, 2])
 @pytest.mark.parametrize("kind", ["independent", "grouped", "autocorrelated"])
+@pytest.mark.slow
 def test_intervals_cover_at_close_to_their_rate(kind, n_targets):
     rng = np.random.default_rng(0)
     truth = cosine_score(*(y[:, :n_targets] for y in draw(kind, rng, 500 * N)[:2]))

@@ -138,7 +138,9 @@ def test_times_vectors_and_booleans(check):
 
 def test_the_calendar_agrees_with_pandas():
     days = np.arange(np.datetime64("1599-12-25"), np.datetime64("2401-01-05")).astype("datetime64[s]")
-    times = pd.DatetimeIndex(np.concatenate([days, days - 1, days + RNG(0).integers(86_400, size=len(days))]))
+    second = np.timedelta64(1, "s")
+    within = days + second * RNG(0).integers(86_400, size=len(days))
+    times = pd.DatetimeIndex(np.concatenate([days, days - second, within]))
     graph = Graph(["t"])
     graph.Concat(*features._time_parts(graph, "t"), axis=0, output="parts")
     given, parts = ([onnx.helper.make_tensor_value_info(name, DOUBLE, [None])] for name in ("t", "parts"))

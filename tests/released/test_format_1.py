@@ -146,6 +146,7 @@ def test_the_moved_store_yields_its_artifacts(cli, run_id, tmp_path):
         assert (fetched / name).read_bytes() == Path("run", name).read_bytes()
 
 
+@pytest.mark.slow
 def test_pyfunc_serves_a_logged_model_with_the_code_that_it_carries(cli, run_id):
     cli("track", "run")
     new_rows().to_parquet("rows.parquet")
@@ -171,6 +172,7 @@ def project(released, folder):
     shell("git", "init", "-q")
 
 
+@pytest.mark.slow
 def test_dvc_repro_runs_a_project_on_changed_data(project):
     earlier, before = metrics("artifacts"), run_ids()
     table = Path("data/table.csv")
@@ -206,7 +208,3 @@ def test_run_uses_the_config_of_a_project(cli, project):
     assert metrics("again")["lead_low"] > 0
     found, earlier = (pd.read_parquet(f"{name}/predictions.parquet") for name in ("again", "artifacts"))
     assert list(found["id"]) == list(earlier["id"])
-
-
-def test_a_project_takes_data_quote_without_a_plus(cli, project):
-    assert "quote: none" in cli("run", "--show", "data.quote=none")

@@ -20,6 +20,7 @@ from support import TARGETS, config, make_table
 from cosboost import CosineRegressor, InputError, TargetScaler
 from cosboost.workflow import experiment
 
+pytestmark = pytest.mark.slow
 PARTS = ["data=table", "data.path=parts", "data.targets=[a,b,c]", "data.id=id", "scaler=standard"]
 BY_TIME = ["data.time=day", "split.gap=2D"]
 

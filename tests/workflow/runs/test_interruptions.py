@@ -46,6 +46,7 @@ def files(folder):
         ("cosboost.workflow.reports.charts.line", "SIGKILL"),
     ],
 )
+@pytest.mark.slow
 def test_a_stop_in_any_stage_leaves_the_earlier_result(folder, function, signal):
     experiment.run(config(*TABLE), "out")
     earlier = files("out")
@@ -57,6 +58,7 @@ def test_a_stop_in_any_stage_leaves_the_earlier_result(folder, function, signal)
 
 
 @pytest.mark.parametrize("function", ["alembic.op.add_column", "mlflow.MlflowClient.log_batch"])
+@pytest.mark.slow
 def test_a_kill_while_creating_the_store_or_logging(cli, function):
     Path("mlflow.db").unlink()
     assert shell(sys.executable, "-c", SIGNAL_AFTER, function, "SIGKILL", *RUN, check=False).returncode == -9

@@ -69,6 +69,7 @@ def test_unlike_runs_are_not_ranked(cli, refused, swept, part):
     assert f"differ in their {part}" in refused("compare", "sweep")
 
 
+@pytest.mark.slow
 def test_the_joblib_launcher_gives_what_a_single_run_gives(folder, cli):
     done = shell("cosboost", *SWEEP, "hydra/launcher=joblib", "scaler=none,standard")
     assert done.stderr == ""
@@ -106,6 +107,7 @@ def test_a_job_returns_its_validation_score_to_the_sweeper(refused, caplog):
     assert returned == [metrics("sweep/0")["valid_reference_cosine"], -1]
 
 
+@pytest.mark.slow
 def test_a_killed_submitit_job_is_logged_and_the_rest_are_ranked(refused, monkeypatch):
     def kill_the_first():
         (log,) = wait_for(lambda: sorted(Path("sweep/.submitit").glob("*/*_log.out"))[:1])

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import mlflow
+import pytest
 import yaml
 from support import TABLE, client, config, free_port, logged_runs, make_table, metrics, shell
 
@@ -43,6 +44,7 @@ def test_a_moved_project_keeps_its_artifacts(cli, folder, monkeypatch):
         assert mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(make_table()).shape == (600, 3)
 
 
+@pytest.mark.slow
 def test_four_runs_at_once_on_a_new_store(folder):
     Path("mlflow.db").unlink()
     with ThreadPoolExecutor(4) as pool:

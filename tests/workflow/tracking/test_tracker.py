@@ -23,6 +23,7 @@ def tracker_of(process):
     return wait_for(lambda: Path("out").exists() and parent.children())[0]
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_a_sweep_leaves_every_finished_job_logged(folder):
     with started(*RUN, "-m", "model.random_state=range(8)", "hydra.sweep.dir=sweep", **PIPES) as process:
         next(line for line in process.stdout if line.startswith("model.random_state=0"))

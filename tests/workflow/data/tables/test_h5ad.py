@@ -54,6 +54,7 @@ def test_sparse_counts_as_features_are_matched_by_gene(cli, refused):
     assert "lacks the column 'g0'" in refused("predict", "out", "fewer.h5ad", "-o", "pred.h5ad")
 
 
+@pytest.mark.slow
 def test_a_sparse_feature_is_never_dense(folder):
     counts = sparse.random_array((2000, 50_000), density=2e-4, format="csr", random_state=0)  # 800 MB if it were
     obs, var = pd.DataFrame(index=names("cell", 2000)), pd.DataFrame(index=names("g", 50_000))
