@@ -57,11 +57,12 @@ test-cluster: $(DEV)
 	$(OFFLINE) pytest -q -s tests/system/test_slurm.py tests/system/test_dask.py
 
 # The lowest versions that pyproject.toml allows, in an environment of their own. Some have no wheels after Python 3.13.
+# scikit-learn 1.6 imports its estimator checks beside anndata only with SCIPY_ARRAY_API set.
 test-floors:
 	python3.13 -m venv --clear .venv-floors
 	.venv-floors/bin/python scripts/install.py --resolution lowest-direct --editable '.[anndata,onnx,tune]' \
 		'onnxruntime>=1.20' 'openpyxl>=3.1.5' 'pytest>=8.3' 'pytest-xdist>=3.6'
-	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/kernels .venv-floors/bin/pytest -q -n 2 --dist worksteal --disable-warnings \
+	SCIPY_ARRAY_API=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/kernels .venv-floors/bin/pytest -q -n 2 --dist worksteal --disable-warnings \
 		$(addprefix --ignore=tests/,cli released workflow/dask workflow/runs workflow/tracking test_install_script.py)
 
 studies: $(ENV)

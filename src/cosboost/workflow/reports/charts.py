@@ -37,7 +37,7 @@ class Axis:
     @classmethod
     def of(cls, label: str, *values: ArrayLike) -> Self:
         """An axis that holds these numbers, with up to six round ticks."""
-        low, high = min(np.min(each) for each in values), max(np.max(each) for each in values)
+        low, high = min(np.asarray(each).min() for each in values), max(np.asarray(each).max() for each in values)
         if high - low <= 1e-9 * abs(high):
             low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
         power = 10 ** np.floor(np.log10((high - low) / 4))
