@@ -84,32 +84,17 @@ class _XGBoostStop(xgboost.callback.TrainingCallback):
         return self.settings.stop(self.rmse)
 
 
-class _ReducedGradient(xgboost.objective.TreeObjective):
-    """Squared error, with the splits found on one random projection of the gradient."""
-
-    def __init__(self, y: np.ndarray) -> None:
-        self.y, self.ones, self.rng = y.astype(np.float32), np.ones(y.shape, np.float32), np.random.default_rng(0)
-
-    def __call__(self, iteration, y_pred, dtrain):
-        return y_pred - self.y, self.ones
-
-    def split_grad(self, iteration, grad, hess):
-        direction = self.rng.standard_normal(grad.shape[1], np.float32)
-        return np.einsum("ij,j->i", grad, direction / np.linalg.norm(direction))[:, None], hess[:, :1].copy()
-
-
-def xgboost_vector_leaf(train: Part, valid: Part, settings: Settings, objective=None) -> Predict:
+def xgboost_vector_leaf(train: Part, valid: Part, settings: Settings, **further: float) -> Predict:
     options = {"enable_categorical": True, "max_bin": settings.bins + 1, "nthread": THREADS}
     data = xgboost.QuantileDMatrix(*train, **options)
     watched = [(xgboost.QuantileDMatrix(*valid, ref=data, **options), "valid")]
     parameters = {"multi_strategy": "multi_output_tree", "eta": settings.rate, "max_bin": settings.bins + 1}
     stop = _XGBoostStop(settings)
     model = xgboost.train(
-        parameters | {"nthread": THREADS},
+        parameters | further | {"nthread": THREADS},
         data,
         MAX_ROUNDS,
         evals=watched,
-        obj=objective,
         callbacks=[stop],
         verbose_eval=False,
     )
@@ -117,7 +102,8 @@ def xgboost_vector_leaf(train: Part, valid: Part, settings: Settings, objective=
 
 
 def xgboost_reduced(train: Part, valid: Part, settings: Settings) -> Predict:
-    return xgboost_vector_leaf(train, valid, settings, _ReducedGradient(train[1]))
+    """With the splits found on one random projection of the gradient. XGBoost rounds their number down."""
+    return xgboost_vector_leaf(train, valid, settings, multi_projection_ratio=1.001 / train[1].shape[1])
 
 
 class _CatBoostStop:

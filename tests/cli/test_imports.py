@@ -27,6 +27,12 @@ def imported(*arguments):
     return set(shell(sys.executable, "-c", IMPORTED, *arguments).stderr.split())
 
 
+def test_the_loader_of_a_logged_model_needs_no_package_that_the_model_does_not_list():
+    absent = "import sys; sys.modules.update(dict.fromkeys(['pyarrow', 'scipy', 'sklearn', 'lightgbm']))"
+    found = shell(sys.executable, "-c", f"{absent}; from cosboost.workflow.tracking import pyfunc; print(pyfunc)")
+    assert "pyfunc.py" in found.stdout
+
+
 @pytest.mark.slow
 def test_a_command_imports_only_what_it_uses(cli):
     cli("init", ".", "--data", "table.csv", "--targets", "a,b,c", "data.id=id", "model.n_estimators=2")

@@ -5,7 +5,6 @@ from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from cosboost._utils.sparse import is_sparse
 from cosboost._utils.typing import Matrix
@@ -20,11 +19,6 @@ class VectorInfo(TypedDict):
 
     elements: list[str] | None  # their names, such as genes
     is_layer: bool  # AnnData's X or one of its layers, which all have the same elements
-
-
-def vector_infos(schema: pa.Schema) -> dict[str, VectorInfo]:
-    """The vector columns of a table that does not name their elements."""
-    return {f.name.strip(): VectorInfo(elements=None, is_layer=False) for f in schema if pa.types.is_nested(f.type)}
 
 
 def widths_of(table: pd.DataFrame) -> Widths:

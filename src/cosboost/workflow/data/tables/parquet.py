@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 
 from cosboost.errors import InputError
 from cosboost.workflow.data.tables.header import name_columns
-from cosboost.workflow.data.tables.source import Source
-from cosboost.workflow.data.vectors import vector_infos
+from cosboost.workflow.data.tables.source import Source, vector_infos
 
 SUFFIXES = (".parquet", ".pq")
 _VERSIONED = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}

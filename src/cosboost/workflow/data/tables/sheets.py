@@ -15,9 +15,8 @@ import pyarrow as pa
 from cosboost.errors import InputError
 from cosboost.workflow.data.tables.header import first_rows, head_lines, name_columns, read_header
 from cosboost.workflow.data.tables.names import find_column
-from cosboost.workflow.data.tables.source import Source
+from cosboost.workflow.data.tables.source import Source, vector_infos
 from cosboost.workflow.data.tables.spelling import ABSENT, decimal_in_use, without_blank_rows
-from cosboost.workflow.data.vectors import vector_infos
 from cosboost.workflow.read_options import Dialect, ReadOptions
 
 

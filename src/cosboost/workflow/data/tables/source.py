@@ -19,3 +19,8 @@ class Source:
     header: Header | None = None  # of a text file or a sheet
     vectors: dict[str, VectorInfo] = field(default_factory=dict)
     index: str | None = None  # the column that names the rows, in a format that has one
+
+
+def vector_infos(schema: pa.Schema) -> dict[str, VectorInfo]:
+    """The vector columns of a table that does not name their elements."""
+    return {f.name.strip(): VectorInfo(elements=None, is_layer=False) for f in schema if pa.types.is_nested(f.type)}
