@@ -26,8 +26,15 @@ def config_folder() -> Path:
     return own if (own / "config.yaml").is_file() else project.SHIPPED / "conf"
 
 
+@contextmanager
+def initialized(folder: Path | None = None, job_name: str = "app") -> Iterator[Any]:
+    """Hydra, set up to read `folder`, which by default is the project's conf/."""
+    with explained(), initialize_config_dir(str(folder or config_folder()), job_name, version_base=None):
+        yield GlobalHydra.instance().hydra
+
+
 def composed(overrides: list[str], with_hydra: bool = False, folder: Path | None = None) -> DictConfig:
-    with explained(), initialize_config_dir(str(folder or config_folder()), version_base=None):
+    with initialized(folder):
         try:
             return compose("config", overrides, return_hydra_config=with_hydra)
         except ValueError as error:
@@ -77,8 +84,8 @@ def is_grid(config: DictConfig) -> bool:
 
 def expanded(overrides: list[str]) -> list[list[str]]:
     """The overrides of each job of a grid, in the order of their numbers."""
-    with initialize_config_dir(str(config_folder()), version_base=None):
-        given = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides(overrides)
+    with initialized() as hydra:
+        given = OverridesParser.create(hydra.config_loader).parse_overrides(overrides)
         return BasicSweeper.split_arguments([o for o in given if not o.is_hydra_override()], None)[0]
 
 

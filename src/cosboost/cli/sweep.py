@@ -11,15 +11,13 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from hydra import initialize_config_dir
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobReturn, JobStatus
 from omegaconf import DictConfig
 
 from cosboost.cli.compare import report
-from cosboost.cli.config import composed, config_folder, expanded, explained, is_grid, plain, quoted
+from cosboost.cli.config import composed, expanded, initialized, is_grid, plain, quoted
 from cosboost.cli.imports import without_sklearn
 from cosboost.cli.main import one_line, show_warnings_plainly
 from cosboost.errors import InputError
@@ -80,8 +78,7 @@ def _launch(sweep: Sweep, overrides: list[str], swept: list[str], config: DictCo
     ]
     try:
         # `hydra.main` would parse the command line again, and its parser fails from Python 3.14 on.
-        with explained(), _adapted_to(config), initialize_config_dir(str(config_folder()), "sweep", version_base=None):
-            hydra: Any = GlobalHydra.instance().hydra
+        with _adapted_to(config), initialized(job_name="sweep") as hydra:
             hydra.multirun("config", partial(_job, sweep, swept, tracker), [*overrides, *fixed])
     except RuntimeError as failure:  # such as joblib's, when one of its processes is killed
         if not is_grid(config):

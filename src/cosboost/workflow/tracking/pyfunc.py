@@ -1,4 +1,4 @@
-"""The loader of a logged model. It runs in the user's process, so it imports nothing else of this package.
+"""The loader of a logged model. It runs in the user's process, so it imports only what prediction needs.
 
 Every logged model names this module and its `_load_pyfunc`, so neither may move.
 """
