@@ -103,8 +103,12 @@ def _find_leaves(
     leaf: Vector,
     scratch: Matrix,
 ) -> int:
-    """Fill `leaf` for one tree and one block of rows. Returns how many category words the tree took."""
-    word = 0
+    """Fill `leaf` for one tree and one block of rows. Returns how many category words the tree took.
+
+    A new leaf has the highest number so far, so `max` moves a row to it. `new if moves else leaf[i]` would compile to a
+    masked store, which is seven times as slow on some AMD processors.
+    """
+    word, undecided = 0, np.int32(-1)
     leaf.fill(0)
     for k in range(len(splits)):
         # The feature's values are table[j, first:]. That slice would take as long to make as to compare.
@@ -115,22 +119,24 @@ def _find_leaves(
         source, new, threshold = splits[k, SOURCE], np.int32(k + 1), thresholds[k]
         if splits[k, RULE] == MISSING_LEFT:
             for i in range(np.uint64(len(leaf))):
-                leaf[i] = new if (leaf[i] == source) & (table[j, first + i] > threshold) else leaf[i]
+                moves = (leaf[i] == source) & (table[j, first + i] > threshold)
+                leaf[i] = max(leaf[i], new if moves else undecided)
         elif splits[k, RULE] == MISSING_RIGHT:
             for i in range(np.uint64(len(leaf))):
-                leaf[i] = new if (leaf[i] == source) & (not table[j, first + i] <= threshold) else leaf[i]
+                moves = (leaf[i] == source) & (not table[j, first + i] <= threshold)
+                leaf[i] = max(leaf[i], new if moves else undecided)
         else:
             x = table[j, first:]
             for i in range(len(leaf)):
-                leaf[i] = -1 if leaf[i] == source else leaf[i]
+                leaf[i] = min(leaf[i], undecided if leaf[i] == source else new)
             for w in range(splits[k, WORDS]):
                 bits, lowest = categories[word + w], np.float32(32 * w)
                 for i in range(len(leaf) if bits else 0):
                     inside = (x[i] >= lowest) & (x[i] < lowest + np.float32(32))
                     stays = (bits >> np.uint32(x[i] - lowest if inside else np.float32(0))) & np.uint32(1) != 0
-                    leaf[i] = source if (leaf[i] == -1) & inside & stays else leaf[i]
+                    leaf[i] = max(leaf[i], source if (leaf[i] == undecided) & inside & stays else undecided)
             for i in range(len(leaf)):
-                leaf[i] = new if leaf[i] == -1 else leaf[i]
+                leaf[i] = max(leaf[i], new if leaf[i] == undecided else undecided)
             word += splits[k, WORDS]
     return word
 

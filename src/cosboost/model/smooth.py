@@ -194,7 +194,7 @@ def _rbf_features(terms: Matrix, projection: Matrix, centres: Matrix, rbf: Matri
             low, high = min(low, centres[m, j]), max(high, centres[m, j])
         point = points[j]
         for i in range(len(one_plus_norm2)):
-            point[i] = high if point[i] > high else low if point[i] < low else point[i]
+            point[i] = min(max(point[i], low), high)
             one_plus_norm2[i] += point[i] * point[i]
     matmul(centres, points, rbf)
     for m in range(len(centres)):
