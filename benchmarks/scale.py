@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from benchmarks.measure import markdown, process
 CONTENDERS = ("cosboost", "ridge")
 RANK, ROW_LENGTH = 64, 30
 BLOCK_CELLS = 1_000_000
+MAX_SECONDS = 300
 Draw = Callable[[int], Rows]
 
 
@@ -59,8 +61,15 @@ def megabytes(rows: Rows) -> float:
     return sum(array.nbytes for array in (*features, rows.y)) / 1e6
 
 
+def stop(*_: object) -> None:
+    raise TimeoutError
+
+
 def run(job: str, contender: str, size: float, threads: int) -> dict:
-    """One fit, with a tenth as many validation rows and test rows. A process imports only its own contender."""
+    """One fit, with a tenth as many validation rows and test rows. The result is empty if the time ran out.
+
+    A process imports only its own contender.
+    """
     if contender == "cosboost":
         from benchmarks.field_cosboost import fit, saved_megabytes
     else:
@@ -71,7 +80,13 @@ def run(job: str, contender: str, size: float, threads: int) -> dict:
     train, valid, test = draw(n_rows), draw(n_rows // 10), draw(n_rows // 10)
     del draw  # It holds the true coefficients, which are no part of the job.
     began = time.perf_counter()
-    model = fit(train, valid, threads)
+    signal.signal(signal.SIGALRM, stop)
+    signal.alarm(MAX_SECONDS)
+    try:
+        model = fit(train, valid, threads)
+    except TimeoutError:
+        return {}
+    signal.alarm(0)
     result = {"seconds": time.perf_counter() - began, "input": megabytes(train) + megabytes(valid)}
     del train, valid  # Scoring must not set the peak either.
     if contender == "cosboost":
@@ -83,8 +98,10 @@ def in_own_process(job: str, contender: str, size: float, threads: int) -> list[
     code = f"import json, benchmarks.scale as s; print(json.dumps(s.run{job, contender, size, threads}))"
     _, peak, output = process(sys.executable, "-c", code)
     result, peak = json.loads(output.splitlines()[-1]), peak * 2**20 / 1e6
-    row = ["{:,} × {:,} → {:,}".format(*shape_of(job, size)), contender, f"{result['seconds']:.1f}"]
-    row += [f"{result['cosine']:.4f}", f"{peak:,.0f}", f"{result['input']:,.0f}"]
+    row = ["{:,} × {:,} → {:,}".format(*shape_of(job, size)), contender]
+    if not result:
+        return [*row, f"over {MAX_SECONDS}; stopped", *[""] * 5]
+    row += [f"{result['seconds']:.1f}", f"{result['cosine']:.4f}", f"{peak:,.0f}", f"{result['input']:,.0f}"]
     if "saved" not in result:
         return [*row, "", ""]
     return [*row, f"{result['saved']:,.1f}", f"{peak / (result['input'] + result['saved']):.1f}"]
